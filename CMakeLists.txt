@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.21)
-project(gyroshift VERSION 1.0.0 LANGUAGES C Fortran
+# The version stands in the Python package, which must be installable by itself.
+set(version_file ${CMAKE_CURRENT_SOURCE_DIR}/python/src/gyroshift_post/__init__.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${version_file})
+file(STRINGS ${version_file} version REGEX "^__version__")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(gyroshift VERSION ${version} LANGUAGES C Fortran
         DESCRIPTION "A gyrokinetic particle-in-cell mini-app with run-time choice of shifter")
 
 if(NOT CMAKE_BUILD_TYPE)

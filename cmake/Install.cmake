@@ -3,7 +3,7 @@ install(TARGETS gyroshift gyroshift-single)
 install(DIRECTORY inputs DESTINATION ${CMAKE_INSTALL_DATADIR}/gyroshift)
 install(DIRECTORY scripts/slurm DESTINATION ${CMAKE_INSTALL_DATADIR}/gyroshift/scripts USE_SOURCE_PERMISSIONS)
 install(DIRECTORY packaging/reframe DESTINATION ${CMAKE_INSTALL_DATADIR}/gyroshift PATTERN __pycache__ EXCLUDE)
-install(FILES README.md CITATION.cff TYPE DOC)
+install(FILES README.md CHANGELOG.md CITATION.cff TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(CPACK_GENERATOR TGZ)

@@ -15,7 +15,7 @@ from .transport import MeanChi, mean_chi
 from .units import Units, units_of
 from .zonal import Residual, measure_residual
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 __all__ = [
     "EntropyBalance",
     "Equilibrium",
