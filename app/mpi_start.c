@@ -1,5 +1,4 @@
-/* Starting and ending MPI. OpenCoarrays calls MPI_Init_thread before the first Fortran statement, so the only way
-   to have a say is to define that function here, and to forward to the library through its profiling name. */
+/* Starting and ending MPI, by its ordinary calls, so that a PMPI profiler sees both. */
 #define _POSIX_C_SOURCE 200809L
 #include <mpi.h>
 #include <stdio.h>
@@ -60,7 +59,14 @@ static int on_one_node(void) {
 #endif
 #endif
 
-int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
+/* OpenCoarrays would start MPI before the first Fortran statement, unless it has been started. */
+#ifdef GYROSHIFT_OPENCOARRAYS
+__attribute__((constructor(1000)))
+#endif
+void gs_start_mpi(void) {
+  int started, provided;
+  MPI_Initialized(&started);
+  if (started) return;
 #ifdef OPEN_MPI
   /* OMPIO sets up a shared file pointer for every file, though HDF5 uses none, and refuses to go without. So ROMIO
      comes first. If there is only OMPIO, it is to make two scratch files a rank: its other ways take a lock, sm's
@@ -82,17 +88,8 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
 #endif
   gs_start_hdf5();
   /* Any thread of a one-sided shifter may send, one at a time. */
-  if (required < MPI_THREAD_SERIALIZED) required = MPI_THREAD_SERIALIZED;
-  const int code = PMPI_Init_thread(argc, argv, required, provided);
-  if (code == MPI_SUCCESS) gs_catch_mpi_errors();
-  return code;
-}
-
-/* Does nothing if the coarray runtime has started MPI. */
-void gs_start_mpi(void) {
-  int started, provided;
-  MPI_Initialized(&started);
-  if (!started) MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
+  gs_catch_mpi_errors();
 }
 
 /* Collective. Fortran's STOP would become MPI_Abort, with its banner, under OpenCoarrays. */
@@ -101,8 +98,7 @@ void gs_exit(int status) {
   extern void _gfortran_caf_finalize(void);
   gs_ignore_mpi_errors();
   _gfortran_caf_finalize();
-#else
-  MPI_Finalize();
 #endif
+  MPI_Finalize();
   exit(status);
 }

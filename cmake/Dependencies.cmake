@@ -6,6 +6,10 @@ endif()
 find_package(OpenMP REQUIRED COMPONENTS C Fortran)
 find_package(PkgConfig REQUIRED)
 pkg_search_module(PETSc REQUIRED IMPORTED_TARGET PETSc petsc)
+if(PETSc_VERSION VERSION_LESS 3.17)
+  message(FATAL_ERROR "The PETSc in ${PETSc_PREFIX} is ${PETSc_VERSION}; gyroshift needs 3.17 or later (put its "
+                      "pkgconfig folder first in PKG_CONFIG_PATH)")
+endif()
 set_target_properties(PkgConfig::PETSc PROPERTIES
                       INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:C>:${PETSc_CFLAGS_OTHER}>")
 include(CheckSourceCompiles)

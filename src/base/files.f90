@@ -1,13 +1,14 @@
 !> Files and directories. A file is written under its `draft` name and then published, so that a reader or a kill
 !> finds either the old file or the new one, whole.
 module gs_files
-  use, intrinsic :: iso_c_binding, only: c_char, c_int, c_int64_t, c_null_char
+  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_int, c_int64_t, c_null_char
   use gs_errors, only: error_t
   use gs_text, only: str, string_t
   implicit none (type, external)
   private
   public :: exists, draft, read_text, write_text, write_draft, make_directories, remove_files, claim_space, publish
   public :: set_aside, paths_matching, try_file, enter_directory_of, leave_directory, reason, real_path, last_name
+  public :: file_bytes, free_bytes, check_write
 
   integer, parameter :: longest_path = 4096
 
@@ -92,6 +93,18 @@ module gs_files
       character(kind=c_char), intent(in) :: path(*)
     end function gs_claim_space
 
+    integer(c_int64_t) function gs_file_bytes(path) bind(c)
+      import :: c_char, c_int64_t
+      implicit none (type, external)
+      character(kind=c_char), intent(in) :: path(*)
+    end function gs_file_bytes
+
+    real(c_double) function gs_free_bytes(path) bind(c)
+      import :: c_char, c_double
+      implicit none (type, external)
+      character(kind=c_char), intent(in) :: path(*)
+    end function gs_free_bytes
+
     integer(c_int) function gs_publish_file(from, to, durable) bind(c)
       import :: c_char, c_int
       implicit none (type, external)
@@ -107,6 +120,20 @@ contains
 
     inquire (file=path, exist=exists)
   end function exists
+
+  !> 0 if there is no such file.
+  real(c_double) function file_bytes(path)
+    character(*), intent(in) :: path
+
+    file_bytes = real(gs_file_bytes(path//c_null_char), c_double)
+  end function file_bytes
+
+  !> On the disk of a directory.
+  real(c_double) function free_bytes(path)
+    character(*), intent(in) :: path
+
+    free_bytes = gs_free_bytes(path//c_null_char)
+  end function free_bytes
 
   pure function draft(path)
     character(*), intent(in) :: path

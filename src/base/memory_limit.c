@@ -42,9 +42,23 @@ int64_t gs_control_group_bytes(void) {
 
 static int64_t setting(const char *name) { return getenv(name) ? atoll(getenv(name)) : 0; }
 
+/* Slurm lists the processors of all the job's nodes, as in "1,64(x3)". A node knows its place in the list only if the
+   job step spans them all; otherwise it takes the most, so that no job that fits is refused. */
+static int64_t slurm_processors(void) {
+  int64_t nodes = 0, most = 0, own = 0;
+  for (char *item = getenv("SLURM_JOB_CPUS_PER_NODE"); item; item = strchr(item, ',') ? strchr(item, ',') + 1 : NULL) {
+    int processors = 0, repeats = 1;
+    sscanf(item, "%9d(x%9d)", &processors, &repeats);
+    if (nodes <= setting("SLURM_NODEID")) own = processors;
+    if (processors > most) most = processors;
+    nodes += repeats;
+  }
+  return getenv("SLURM_NODEID") && setting("SLURM_STEP_NUM_NODES") == nodes ? own : most;
+}
+
 /* What a Slurm job has asked for on this node, which the site may enforce without control groups; or INT64_MAX. */
 int64_t gs_slurm_bytes(void) {
   int64_t mebibytes = setting("SLURM_MEM_PER_NODE");
-  if (mebibytes <= 0) mebibytes = setting("SLURM_MEM_PER_CPU") * setting("SLURM_JOB_CPUS_PER_NODE");
+  if (mebibytes <= 0) mebibytes = setting("SLURM_MEM_PER_CPU") * slurm_processors();
   return mebibytes > 0 && mebibytes < INT64_MAX >> 20 ? mebibytes << 20 : INT64_MAX;
 }

@@ -17,6 +17,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -146,14 +147,46 @@ int gs_read_file(const char *path, char *text, int64_t room, int64_t *length) {
   return code;
 }
 
-/* Claims disk blocks for the whole length of a file, so that later writes cannot find the disk full. A file system
-   without that call gets none; posix_fallocate would write to every block of it from this one rank. */
-int gs_claim_space(const char *path) {
+/* Claims disk blocks, so that later writes cannot find the disk full. Only a lack of room is an error: file systems
+   without this call refuse it with various numbers, and posix_fallocate would then write every block. */
+int gs_claim_blocks(int file, int64_t bytes) {
+  const int code = fallocate(file, 0, 0, bytes) == 0 ? 0 : errno;
+  return code == ENOSPC || code == EDQUOT || code == EFBIG ? code : 0;
+}
+
+int64_t gs_file_bytes(const char *path) {
   struct stat about;
+  return stat(path, &about) == 0 ? about.st_size : 0;
+}
+
+/* For the whole length of a file. */
+int gs_claim_space(const char *path) {
   int file = open(path, O_RDWR);
-  if (file < 0) return errno;
-  const int code = fstat(file, &about) != 0 || fallocate(file, 0, 0, about.st_size) != 0 ? errno : 0;
-  return close_with(file, code == EOPNOTSUPP ? 0 : code);
+  return file < 0 ? errno : close_with(file, gs_claim_blocks(file, gs_file_bytes(path)));
+}
+
+/* A file system that does not know its size has no limit here. */
+double gs_free_bytes(const char *path) {
+  struct statvfs disk;
+  return statvfs(path, &disk) == 0 && disk.f_blocks > 0 ? (double)disk.f_bavail * (double)disk.f_frsize : 1e300;
+}
+
+/* A file without a name, so that no end of the job leaves it behind. The pattern ends in XXXXXX. */
+int gs_open_scratch(char *pattern, int *file) {
+  *file = mkostemp(pattern, O_CLOEXEC);
+  return *file < 0 || unlink(pattern) != 0 ? errno : 0;
+}
+
+/* Some file systems free the blocks of a closed file only later, so it is emptied first. */
+void gs_close_scratch(int file) { close_with(file, ftruncate(file, 0)); }
+
+int gs_move_bytes(int file, int writing, char *bytes, int64_t count, int64_t before) {
+  for (int64_t done = 0, moved; done < count; done += moved) {
+    const size_t left = (size_t)(count - done);
+    moved = writing ? pwrite(file, bytes + done, left, before + done) : pread(file, bytes + done, left, before + done);
+    if (moved <= 0) return moved < 0 ? errno : EIO;
+  }
+  return 0;
 }
 
 static int sync_path(const char *path) {

@@ -34,7 +34,7 @@ contains
     if (world%rank == 0) then
       kept_as = ""
       call make_directories(directory, error)
-      if (.not. error%raised()) call take_lock(world, directory, stem, error)
+      if (.not. error%raised()) call take_lock(directory, stem, error)
       call try_file(self%path, error)
       if (.not. error%raised()) kept_as = set_aside(directory//"/"//stem, ".json", error)
       call say_item(world, "output", self%path//only_if(len(kept_as) > 0, "; the earlier one is now "//kept_as))

@@ -1,11 +1,12 @@
 !> `gyroshift check`: validates a deck and describes the run, without allocating or writing anything.
 module gs_check
   use omp_lib, only: omp_get_max_threads, omp_get_thread_limit
+  use gs_advice, only: best_of, cuts_of
   use gs_arguments, only: arguments_t
-  use gs_cut, only: cut_of, cut_t, divisors, patches_fit, within_limits
+  use gs_cut, only: cut_of, cut_t, within_limits
   use gs_deck, only: deck_t
   use gs_errors, only: error_t
-  use gs_estimates, only: bytes_a_rank, history_bytes, markers_a_rank, overhead_seconds, share_leaving, traffic_bytes
+  use gs_estimates, only: bytes_a_rank, markers_a_rank, share_leaving, traffic_bytes
   use gs_files, only: real_path
   use gs_group, only: group_t
   use gs_header, only: say_item, say_problem, say_warnings
@@ -42,17 +43,21 @@ contains
     if (error%raised()) return
     call read_problem(world, arguments%words(1)%text, arguments%overrides, ranks, problem, error)
     if (error%raised()) then
-      if (ranks == 0 .or. arguments%has("--json")) return
       ! If only the deck's own cut is at fault, the others are still of use.
       call read_problem(world, arguments%words(1)%text, arguments%overrides, 0, problem, on_any_ranks)
-      if (.not. on_any_ranks%raised()) call say_cuts(world, problem, ranks, sizing%threads)
+      if (on_any_ranks%raised()) ranks = 0
+      if (arguments%has("--json")) then
+        call say_json(world, problem, sizing, ranks, error)
+      else if (ranks > 0) then
+        call say_cuts(world, problem, ranks, sizing%threads)
+      end if
       return
     end if
     sizing%cut = cut_of(problem%deck, max(ranks, problem%deck%whole("nradial_dom")*problem%deck%whole("npartdom")))
     if (sizing%ranks_per_node == 0) sizing%ranks_per_node = huge(1)
     sizing%ranks_per_node = int(min(int(sizing%ranks_per_node, i8), sizing%cut%ranks()))
     if (arguments%has("--json")) then
-      call say_json(world, problem, sizing)
+      call say_json(world, problem, sizing, ranks, error)
       return
     end if
     shown = problem%deck
@@ -67,22 +72,37 @@ contains
     call say_warnings(world, problem)
   end subroutine check_command
 
-  subroutine say_json(world, problem, sizing)
+  subroutine say_json(world, problem, sizing, ranks, refusal)
     type(group_t), intent(in) :: world
     type(problem_t), intent(in) :: problem
     type(sizing_t), intent(in) :: sizing
+    integer, intent(in) :: ranks  !< for which to recommend a cut, or 0
+    type(error_t), intent(in) :: refusal
+    type(cut_t), allocatable :: cuts(:)
+    type(cut_t) :: best
     type(json_t) :: json
-    integer :: i
 
     call json%put("content", "gyroshift check")
     call json%put("format_version", format_version)
     call json%put("precision", precision_name)
-    call sizing%add_to(json, problem)
-    call json%open_list("warnings")
-    do i = 1, size(problem%deck%warnings)
-      call json%put("", problem%deck%warnings(i)%text)
-    end do
-    call json%close()
+    if (refusal%raised()) then
+      call json%put("error", refusal%text())
+    else
+      call sizing%add_to(json, problem)
+      call json%put("warnings", problem%deck%warnings)
+    end if
+    allocate (cuts(0))
+    if (ranks > 0) cuts = cuts_of(problem, ranks)
+    if (size(cuts) > 0) then
+      best = best_of(problem, cuts)
+      call json%open_object("recommended")
+      call json%put("ntoroidal", best%domains)
+      call json%put("nradial_dom", best%patches)
+      call json%put("npartdom", best%parts)
+      call json%put("poisson_layout", best%poisson_layout())
+      call json%put("bytes_per_rank", ceiling(bytes_a_rank(problem, best, sizing%threads), i8))
+      call json%close()
+    end if
     call world%say(json%document())
   end subroutine say_json
 
@@ -118,7 +138,7 @@ contains
     integer, intent(in) :: threads
     character(:), allocatable :: text
 
-    text = bytes_text(bytes_a_rank(problem, cut, threads) + history_bytes(problem))
+    text = bytes_text(bytes_a_rank(problem, cut, threads))
   end function memory_text
 
   !> The rank counts that fit the deck's cut.
@@ -146,39 +166,15 @@ contains
                      right(fixed(100*share_leaving(problem%species(ions), domains, 1.0_dp), 1)//"%", 14)// &
                      only_if(cut%ranks() == ranks, "  <- asked for"))
     end do
-    call world%say("The memory is that of the largest rank, with the history that rank 0 keeps: "// &
-                   bytes_text(history_bytes(problem))//" by the end.")
+    call world%say("The memory is that of the largest rank.")
   end subroutine say_layouts
-
-  !> All that fit so many ranks, with both values of poisson_layout.
-  function cuts_of(problem, ranks) result(cuts)
-    type(problem_t), intent(in) :: problem
-    integer, intent(in) :: ranks
-    type(cut_t), allocatable :: cuts(:)
-    integer, allocatable :: domains(:)
-    integer :: d, patches
-
-    allocate (domains, source=divisors(problem%grid%plane_count))
-    allocate (cuts(0))
-    do d = 1, size(domains)
-      if (mod(ranks, domains(d)) /= 0) cycle
-      do patches = 1, min(ranks/domains(d), problem%grid%last_ring)
-        if (mod(ranks/domains(d), patches) /= 0) cycle
-        if (.not. patches_fit(problem%plasma, problem%grid, patches)) cycle
-        associate (cut => cut_t(domains(d), patches, ranks/domains(d)/patches))
-          if (cut%parts > problem%deck%table%keys(problem%deck%find("npartdom"))%high) cycle
-          if (.not. within_limits(problem%deck, problem%plasma, problem%grid, cut)) cycle
-          cuts = [cuts, cut, cut_t(cut%domains, cut%patches, cut%parts, distributed=.true.)]
-        end associate
-      end do
-    end do
-  end function cuts_of
 
   subroutine say_cuts(world, problem, ranks, threads)
     type(group_t), intent(in) :: world
     type(problem_t), intent(in) :: problem
     integer, intent(in) :: ranks, threads
     type(cut_t), allocatable :: cuts(:)
+    type(cut_t) :: best
     integer :: i
 
     allocate (cuts, source=cuts_of(problem, ranks))
@@ -191,12 +187,9 @@ contains
                      right(memory_text(problem, cuts(i + 1), threads), 13)// &
                      right(bytes_text(traffic_bytes(problem, cuts(i))), 25))
     end do
-    associate (best => cuts(minloc([(overhead_seconds(problem, cuts(i)), i=1, size(cuts))], dim=1)))
-      call world%say("Recommended, for the least work on the grid and traffic: nradial_dom="//str(best%patches)// &
-                     " npartdom="//str(best%parts)//" poisson_layout="// &
-                     trim(merge("distributed", "plane      ", best%distributed))//", with "// &
-                     memory_text(problem, best, threads)//" a rank")
-    end associate
+    best = best_of(problem, cuts)
+    call world%say("Recommended, for the least work on the grid and traffic: "//best%keys()//", with "// &
+                   memory_text(problem, best, threads)//" a rank")
   end subroutine say_cuts
 
   subroutine say_modes(world, problem, n, m)

@@ -1,6 +1,6 @@
 !> What a job goes on from: the origin of its run, and whether the stored state can follow its keys.
 module gs_continuity
-  use gs_checkpoint, only: checkpoint_header_t, first_phi_per_weight, read_checkpoint_header
+  use gs_checkpoint, only: checkpoint_header_t, read_checkpoint_header
   use gs_clock, only: clock_t
   use gs_deck, only: deck_t, new_deck
   use gs_earlier_run, only: earlier_run_t
@@ -14,7 +14,7 @@ module gs_continuity
   use gs_reader, only: read_deck
   implicit none (type, external)
   private
-  public :: origin_of, check_same_run
+  public :: origin_of, branch_from, check_same_run
 
 contains
 
@@ -25,6 +25,7 @@ contains
     type(problem_t), intent(in) :: problem
     logical, intent(in) :: resume
     type(error_t), intent(inout) :: error
+    type(checkpoint_header_t) :: header
     logical :: of_that_parent
 
     origin = problem%origin
@@ -42,8 +43,12 @@ contains
                         "without --from continues it up to step mstep, and --out names another directory")
     else if (resume .and. (earlier%has_checkpoint .or. earlier%finished)) then
       origin = earlier%origin
+    else if (.not. exists(from//"/checkpoint.h5")) then
+      call error%refuse("--from takes the directory of a run with a checkpoint, but there is no "//from// &
+                        "/checkpoint.h5")
     else
-      origin = branch_from(from, problem, error)
+      header = read_checkpoint_header(from//"/checkpoint.h5", error)
+      if (.not. error%raised()) origin = branch_from(from, header, problem, error)
     end if
   end function origin_of
 
@@ -58,30 +63,23 @@ contains
     end if
   end function is_same_parent
 
-  type(origin_t) function branch_from(directory, problem, error) result(origin)
+  type(origin_t) function branch_from(directory, header, problem, error) result(origin)
     character(*), intent(in) :: directory
+    type(checkpoint_header_t), intent(in) :: header  !< of the checkpoint there
     type(problem_t), intent(in) :: problem
     type(error_t), intent(inout) :: error
-    type(checkpoint_header_t) :: header
     type(deck_t) :: deck
     type(plasma_t) :: parents
 
-    associate (path => directory//"/checkpoint.h5")
-      if (.not. exists(path)) then
-        call error%refuse("--from takes the directory of a run with a checkpoint, but there is no "//path)
-        return
-      end if
-      header = read_checkpoint_header(path, error)
-      if (.not. error%raised()) deck = stored_deck(path, header%deck, error)
-      if (.not. error%raised()) call check_keys(problem%deck, deck, path, .true., error)
-      if (error%raised()) return
-      parents = new_plasma(deck, problem%plasma%equilibrium)
-      origin = header%origin
-      if (.not. origin%is_branch()) then
-        origin%clock = clock_t(parents%dt)
-        origin%phi_per_weight = first_phi_per_weight(path, error)
-      end if
-    end associate
+    deck = stored_deck(directory//"/checkpoint.h5", header%deck, error)
+    if (.not. error%raised()) call check_keys(problem%deck, deck, directory//"/checkpoint.h5", .true., error)
+    if (error%raised()) return
+    parents = new_plasma(deck, problem%plasma%equilibrium)
+    origin = header%origin
+    if (.not. origin%is_branch()) then
+      origin%clock = clock_t(parents%dt)
+      origin%phi_per_weight = header%phi_per_weight
+    end if
     origin%parent = real_path(directory)
     origin%step = header%step
     origin%clock = origin%clock%changed(header%step, problem%plasma%dt)

@@ -7,7 +7,7 @@ module gs_earlier_run
   use gs_history_file, only: read_history_deck
   use gs_json, only: quoted
   use gs_keys, only: deck_keys
-  use gs_kinds, only: format_version
+  use gs_kinds, only: format_version, i8
   use gs_origin, only: origin_t
   use gs_reader, only: largest_deck_bytes, read_deck
   use gs_text, only: newline, str
@@ -31,6 +31,7 @@ module gs_earlier_run
     type(origin_t) :: origin                      !< as that file has it
     integer :: last_step = none                   !< that was asked for
     integer :: leg = none                         !< the mstep of the irun=1 that asked for it
+    integer(i8) :: rows = 0                       !< of the history
     logical :: has_checkpoint = .false.
     type(checkpoint_header_t) :: checkpoint
     logical :: foreign_input = .false.            !< input.nml is not as the run wrote it
@@ -70,13 +71,17 @@ contains
     do i = 1, size(signs)
       if (exists(directory//"/"//trim(signs(i)))) self%evidence = trim(signs(i))
     end do
+    ! A job that failed while it was starting has left its summary, and no run.
+    if (.not. any([(exists(directory//"/"//trim(signs(i))), i=1, size(signs) - 1)])) then
+      if (summary_says(directory, '"stopped_by"', '"an error"')) self%evidence = ""
+    end if
     self%finished = is_finished(directory)
     self%failed = summary_says(directory, '"status"', '"failed"')
     self%has_checkpoint = exists(directory//"/checkpoint.h5")
     if (self%has_checkpoint) self%checkpoint = read_checkpoint_header(directory//"/checkpoint.h5", self%bad_checkpoint)
     call read_text(directory//"/input.nml", largest_deck_bytes, input, bad_input)
     self%record = directory//"/history.h5"
-    call read_history_deck(self%record, self%deck, self%origin, self%bad_record)
+    call read_history_deck(self%record, self%deck, self%origin, self%rows, self%bad_record)
     if (self%bad_record%raised() .and. self%has_checkpoint .and. .not. self%bad_checkpoint%raised()) then
       self%record = directory//"/checkpoint.h5"
       self%deck = self%checkpoint%deck

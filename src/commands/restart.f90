@@ -1,7 +1,7 @@
 !> Where a job starts and ends, from what its directory holds and what it is asked. Finished work is never lost
 !> without --force, a run is complete only at the step asked for, and a directory describes one run.
 module gs_restart
-  use gs_continuity, only: check_same_run, origin_of
+  use gs_continuity, only: check_same_run
   use gs_deck, only: deck_t
   use gs_earlier_run, only: earlier_run_t, none
   use gs_errors, only: error_t
@@ -42,10 +42,17 @@ module gs_restart
     occupied, cannot, cannot,   cannot], &     ! sealed
     shape(table))
 
+  !> What the command line asks for, beside the keys.
+  type, public :: request_t
+    character(:), allocatable :: from     !< the directory that --from names, or empty
+    logical :: force = .false., resume = .false.
+  end type request_t
+
   type, public :: plan_t
     logical :: nothing_to_do = .false.
     type(origin_t) :: origin
     logical :: from_checkpoint = .false.  !< the run's own
+    logical :: again = .false.            !< it repeats a run that was killed before its first checkpoint
     integer :: first_step = 0, last_step = 0
     integer :: asked_steps = 0            !< of the leg or the run, over which the snapshots are spread
     integer :: leg = none                 !< the mstep of the irun=1 that asks for last_step
@@ -53,19 +60,19 @@ module gs_restart
 
 contains
 
-  !> `from` is the directory that --from names, or is empty.
-  type(plan_t) function decide(earlier, problem, from, force, resume, error) result(plan)
+  !> It looks at no file.
+  type(plan_t) function decide(earlier, problem, origin, asked, error) result(plan)
     type(earlier_run_t), intent(in) :: earlier
     type(problem_t), intent(in) :: problem
-    character(*), intent(in) :: from
-    logical, intent(in) :: force, resume
+    type(origin_t), intent(in) :: origin
+    type(request_t), intent(in) :: asked
     type(error_t), intent(inout) :: error
     integer :: state, request, action
     integer(i8) :: steps
 
     state = state_of(earlier)
-    request = request_of(problem%deck, len(from) > 0, resume)
-    plan%origin = origin_of(earlier, from, problem, resume, error)
+    request = request_of(problem%deck, len(asked%from) > 0, asked%resume)
+    plan%origin = origin
     if (error%raised()) return
     if (state == no_run .and. earlier%foreign_input) then
       call error%refuse(earlier%directory//"/input.nml belongs to no run, and this one would write over it; "// &
@@ -75,7 +82,7 @@ contains
     end if
     if (error%raised()) return
 
-    steps = steps_asked(request, earlier, problem, plan%origin, len(from) > 0)
+    steps = steps_asked(request, earlier, problem, plan%origin, len(asked%from) > 0)
     if (request == resumed_run) plan%nothing_to_do = earlier%finished .and. steps <= earlier%last_step
     if (request == resumed_leg) plan%nothing_to_do = earlier%finished .and. steps == earlier%leg
     if (plan%nothing_to_do .and. earlier%failed) then
@@ -84,13 +91,14 @@ contains
     end if
     if (plan%nothing_to_do) return
     action = table(request, state)
-    if (force .and. action == occupied) action = afresh
-    if (force .and. action == cannot .and. earlier%has_checkpoint) action = extend
+    plan%again = state == killed .and. action == afresh
+    if (asked%force .and. action == occupied) action = afresh
+    if (asked%force .and. action == cannot .and. earlier%has_checkpoint) action = extend
     ! A job that was killed after its last checkpoint has left no leg open but its own.
     if (action == close_leg .and. earlier%checkpoint%step >= earlier%last_step .and. steps /= earlier%leg) then
       action = extend
     end if
-    if (action == afresh .and. plan%origin%is_branch() .and. len(from) == 0) then
+    if (action == afresh .and. plan%origin%is_branch() .and. len(asked%from) == 0) then
       call error%refuse("the branch in "//earlier%directory//" has no checkpoint of its own yet; --from "// &
                         plan%origin%parent//" --resume starts it again")
       return

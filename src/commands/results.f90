@@ -1,45 +1,58 @@
 !> The files that a run leaves in its output directory. Every subroutine is collective, unless it says otherwise.
 module gs_results
-  use gs_checkpoint, only: checkpoint_bytes, read_checkpoint, write_checkpoint
+  use gs_checkpoint, only: checkpoint_t, write_checkpoint
+  use gs_continuity, only: branch_from, origin_of
   use gs_deck, only: deck_t
-  use gs_earlier_run, only: earlier_run_t, recorded_text, survey
+  use gs_earlier_run, only: earlier_run_t, none, recorded_text, survey
   use gs_equilibrium_file, only: copy_stem
   use gs_errors, only: error_t
-  use gs_files, only: make_directories, paths_matching, publish, remove_files, set_aside, try_file, write_draft, &
-                      write_text
+  use gs_files, only: file_bytes, make_directories, paths_matching, publish, real_path, remove_files, set_aside, &
+                      try_file, write_draft, write_text
   use gs_group, only: group_t
   use gs_h5, only: try_parallel_file
   use gs_h5_transfer, only: set_hints
-  use gs_history, only: history_t
+  use gs_history, only: numbers_of
   use gs_history_file, only: draft_history, draft_tracers
   use gs_kinds, only: dp, i8
   use gs_lock, only: check_lock, take_lock
+  use gs_origin, only: origin_t
   use gs_problem, only: problem_t
   use gs_profile, only: io_phase, now
-  use gs_restart, only: decide, plan_t
+  use gs_restart, only: decide, request_t
+  use gs_room, only: check_room, room_for_checkpoint
+  use gs_rows, only: new_rows, rows_t, spare_rows
+  use gs_schedule, only: schedule_t, write_ratio
+  use gs_scratch_file, only: scratch_file_t
   use gs_simulation, only: simulation_t
   use gs_snapshot, only: snapshot_bytes, write_snapshot
-  use gs_text, only: string_t
+  use gs_text, only: only_if, str, string_t
   implicit none (type, external)
   private
 
   character(*), parameter :: snapshot_stem = "snapshots/step_", snapshot_ending = ".vtkhdf"
+  character(13), parameter :: names(6) = [character(13) :: "input.nml", "history.h5", "checkpoint.h5", "summary.json", &
+                                          "trace.json", "tracers.h5"]
   real(dp), parameter :: history_seconds = 3
 
-  type, extends(plan_t), public :: results_t
+  type, extends(schedule_t), public :: results_t
     character(:), allocatable :: directory
     type(earlier_run_t) :: earlier           !< on rank 0
+    logical :: begun = .false.               !< the directory is this job's
     logical :: converted = .false.           !< the checkpoint that was read is in the other precision
-    integer :: checkpoint_every = 0
+    integer :: checkpoint_step = none        !< of the one in the directory
     real(dp) :: history_due = 0              !< the time at which to write the history again
     real(dp) :: write_seconds = 0            !< that a checkpoint or a snapshot is expected to take
     character(:), allocatable :: deck_text   !< on rank 0: that of input.nml
-    integer(i8), private :: deck_steps = 0, snapshots = 0
+    !> The first file that could not be written. The state is still sound, so the run stops with a checkpoint.
+    type(error_t) :: unwritten
+    type(request_t), private :: asked
+    type(rows_t), private :: history
+    type(scratch_file_t), private :: reserve  !< holds the room for the next checkpoint
   contains
-    procedure :: plan, restore, begin, save_history, save_snapshot, save_checkpoint, path
-    procedure :: checkpoint_due, last_checkpoint_due, snapshot_due
-    procedure, private :: resolve_deck, claim_directory, try_large_files, take_over, remove_snapshots_after
-    procedure, private :: save_tracers, remove_copies_but
+    procedure :: plan, restore, begin, note_row, save_history, save_snapshot, save_checkpoint, release, path
+    procedure :: claim_directory, hold_room
+    procedure, private :: share_plan, resolve_deck, try_files, try_large_files, take_over, set_killed_run_aside
+    procedure, private :: save_tracers, remove_copies_but, later_snapshots, note_unwritten
   end type results_t
 
 contains
@@ -52,49 +65,35 @@ contains
     path = self%directory//"/"//trim(name)
   end function path
 
-  !> Whether a periodic checkpoint follows this step; the last step's is not one of them.
-  elemental logical function checkpoint_due(self, step)
-    class(results_t), intent(in) :: self
-    integer, intent(in) :: step
-
-    checkpoint_due = self%checkpoint_every > 0 .and. step < self%last_step
-    if (checkpoint_due) checkpoint_due = mod(step, self%checkpoint_every) == 0
-  end function checkpoint_due
-
-  !> A run that has a checkpoint renews it at its end, so that none is older than the finished run around it.
-  pure logical function last_checkpoint_due(self)
-    class(results_t), intent(in) :: self
-
-    last_checkpoint_due = self%checkpoint_every > 0 .or. self%from_checkpoint
-  end function last_checkpoint_due
-
-  !> Whether this step takes those that were asked for past a multiple of their number over msnap.
-  elemental logical function snapshot_due(self, step)
-    class(results_t), intent(in) :: self
-    integer, intent(in) :: step
-
-    associate (done => step - (self%last_step - self%deck_steps))
-      snapshot_due = done > 0 .and. done*self%snapshots/self%deck_steps > (done - 1)*self%snapshots/self%deck_steps
-    end associate
-  end function snapshot_due
-
   !> Decides between a new run and a restart, and refuses one that would lose or mix results. It writes nothing.
-  subroutine plan(self, world, problem, directory, from, force, resume, error)
+  subroutine plan(self, world, problem, directory, asked, error)
     class(results_t), intent(out) :: self
     type(group_t), intent(in) :: world
     type(problem_t), intent(in) :: problem
-    character(*), intent(in) :: directory, from
-    logical, intent(in) :: force, resume
+    character(*), intent(in) :: directory
+    type(request_t), intent(in) :: asked
     type(error_t), intent(inout) :: error
 
     self%directory = directory
+    self%asked = asked
     self%origin = problem%origin
+    self%reserve%serves = self%path("checkpoint.h5")
+    call self%follow(problem%deck)
     call set_hints(problem%deck%text("io_hints"))
     if (world%rank == 0) then
       call check_lock(directory, "run", error)
       self%earlier = survey(directory)
-      if (.not. error%raised()) self%plan_t = decide(self%earlier, problem, from, force, resume, error)
+      if (.not. error%raised()) self%origin = origin_of(self%earlier, asked%from, problem, asked%resume, error)
+      self%plan_t = decide(self%earlier, problem, (self%origin), asked, error)
     end if
+    call self%share_plan(world, error)
+  end subroutine plan
+
+  subroutine share_plan(self, world, error)
+    class(results_t), intent(inout) :: self
+    type(group_t), intent(in) :: world
+    type(error_t), intent(inout) :: error
+
     call world%share_error(error)
     if (error%raised()) return
     call self%origin%share(world)
@@ -103,18 +102,17 @@ contains
     self%from_checkpoint = world%anywhere(self%from_checkpoint)
     call world%broadcast(self%first_step, 0)
     call world%broadcast(self%last_step, 0)
-    self%checkpoint_every = max(self%last_step, 1)
-    if (problem%deck%is_set("checkpoint_every")) self%checkpoint_every = problem%deck%whole("checkpoint_every")
-    self%deck_steps = max(self%asked_steps, 1)
-    self%snapshots = problem%deck%whole("msnap")
-  end subroutine plan
+    if (self%from_checkpoint) self%checkpoint_step = self%first_step
+  end subroutine share_plan
 
-  !> From the run's own checkpoint, or else from its parent's.
+  !> From the run's own checkpoint, or else from its parent's. A parent that is still running may have got further.
   subroutine restore(self, sim, error)
     class(results_t), intent(inout) :: self
     type(simulation_t), intent(inout) :: sim
     type(error_t), intent(inout) :: error
-    type(history_t) :: parents
+    character(:), allocatable :: source
+    type(checkpoint_t) :: checkpoint
+    type(origin_t) :: origin
 
     ! Only a solve shows which of petsc_options have no use. The density is still zero, so this one costs nothing.
     call sim%poisson%solve(sim%density, sim%phi, error)
@@ -123,21 +121,26 @@ contains
     sim%poisson%solves = 0
     sim%step = self%first_step
     if (error%raised()) return
-    if (self%from_checkpoint) then
-      call read_from(self%path("checkpoint.h5"), sim%diagnostics%history)
-    else
-      parents = sim%diagnostics%history
-      call read_from(self%origin%parent//"/checkpoint.h5", parents)
+    source = self%path("checkpoint.h5")
+    if (.not. self%from_checkpoint) source = self%origin%parent//"/checkpoint.h5"
+    self%history = new_rows(sim%diagnostics%history, real_path(self%directory)//"/history.h5")
+    call checkpoint%open(source, sim%layout%world, error)
+    if (sim%layout%world%rank == 0 .and. .not. error%raised()) then
+      if (.not. self%from_checkpoint) then
+        origin = branch_from(self%origin%parent, checkpoint%header, sim%problem_t, error)
+        self%plan_t = decide(self%earlier, sim%problem_t, origin, self%asked, error)
+      end if
+      if (checkpoint%header%step /= self%first_step .or. (self%origin%collided .neqv. sim%origin%collided)) then
+        if (.not. error%raised()) call error%refuse("another job has replaced "//source//" while this one was starting")
+      end if
     end if
-    if (.not. error%raised()) call sim%take_up(.not. self%from_checkpoint, error)
-  contains
-    subroutine read_from(path, history)
-      character(*), intent(in) :: path
-      type(history_t), intent(inout) :: history
-
-      call read_checkpoint(path, .not. self%from_checkpoint, sim%step, sim%layout, sim%patch, sim%shifter%routes, &
-                           sim%species, sim%phi, sim%hybrid%saved, sim%zonal_gradient, history, self%converted, error)
-    end subroutine read_from
+    call self%share_plan(sim%layout%world, error)
+    if (.not. error%raised()) then
+      call checkpoint%read(.not. self%from_checkpoint, sim%layout, sim%patch, sim%shifter%routes, sim%species, &
+                           sim%phi, sim%hybrid%saved, sim%zonal_gradient, self%history, self%converted, error)
+    end if
+    call checkpoint%close()
+    if (.not. error%raised()) call sim%take_up(self%first_step, self%origin, .not. self%from_checkpoint, error)
   end subroutine restore
 
   !> The first writing, once nothing else can refuse the run. It changes no file until it has shown that every one
@@ -149,12 +152,15 @@ contains
 
     associate (world => sim%layout%world)
       self%deck_text = ""
+      if (.not. self%from_checkpoint) self%history = new_rows(sim%diagnostics%history, self%path("history.h5"))
       if (world%rank == 0) call self%resolve_deck(sim, error)
-      if (world%rank == 0 .and. .not. error%raised()) call self%claim_directory(world, error)
+      if (world%rank == 0 .and. .not. error%raised()) call self%claim_directory(error)
+      if (world%rank == 0 .and. .not. error%raised()) call self%try_files(sim, error)
       call world%share_error(error)
       if (.not. error%raised()) call self%try_large_files(sim, error)
       if (world%rank == 0 .and. .not. error%raised()) call self%take_over(sim, error)
       call world%share_error(error)
+      self%begun = world%anywhere(self%begun)
     end associate
   end subroutine begin
 
@@ -169,48 +175,54 @@ contains
     call resolved%set("irun", [0])
     call resolved%set("mstep", [self%last_step])
     call resolved%unset("end_time")
-    call resolved%set("checkpoint_every", [self%checkpoint_every])
     call resolved%set_text("petsc_options", sim%solver_options%in_force(error))
     self%deck_text = recorded_text(resolved, self%origin, self%leg)
   end subroutine resolve_deck
 
   !> On rank 0.
-  subroutine claim_directory(self, world, error)
+  subroutine claim_directory(self, error)
     class(results_t), intent(in) :: self
-    type(group_t), intent(in) :: world
     type(error_t), intent(inout) :: error
-    character(13), parameter :: names(6) = [character(13) :: "input.nml", "history.h5", "checkpoint.h5", &
-                                            "summary.json", "trace.json", "tracers.h5"]
-    integer :: i
 
     call make_directories(self%directory, error)
-    if (.not. error%raised()) call take_lock(world, self%directory, "run", error)
+    if (.not. error%raised()) call take_lock(self%directory, "run", error)
     if (error%raised()) return
     if (.not. self%earlier%same_as(survey(self%directory))) then
       call error%refuse("another job has written to "//self%directory//" while this one was starting")
-      return
     end if
+  end subroutine claim_directory
+
+  !> On rank 0.
+  subroutine try_files(self, sim, error)
+    class(results_t), intent(in) :: self
+    type(simulation_t), intent(in) :: sim
+    type(error_t), intent(inout) :: error
+    type(string_t), allocatable :: snapshots(:)
+    real(dp) :: replaced
+    integer :: i
+
     call remove_files(self%path("checkpoint.h5.part"), "*")  ! with what MPI-IO leaves beside it after a kill
     call remove_files(self%path(snapshot_stem), "*"//snapshot_ending//".part*")
     do i = 1, size(names)
       call try_file(self%path(names(i)), error)
     end do
-    if (self%snapshots > 0 .and. .not. error%raised()) call make_directories(self%path("snapshots"), error)
-  end subroutine claim_directory
+    if (error%raised()) return
+    allocate (snapshots, source=self%later_snapshots())
+    replaced = sum([(file_bytes(self%path(names(i))), i=1, size(names)), &
+                    (file_bytes(snapshots(i)%text), i=1, size(snapshots))])
+    call check_room(self%directory, merge(0.0_dp, replaced, self%again), sim, self, self%history, error)
+    if (sim%deck%whole("msnap") > 0 .and. .not. error%raised()) call make_directories(self%path("snapshots"), error)
+  end subroutine try_files
 
-  !> A run that may never write a checkpoint needs no room for one.
+  !> The free space does not show a quota, or a limit on the size of a file.
   subroutine try_large_files(self, sim, error)
     class(results_t), intent(in) :: self
     type(simulation_t), intent(in) :: sim
     type(error_t), intent(inout) :: error
-    integer(i8) :: bytes
 
-    bytes = 0
-    if (self%last_checkpoint_due() .or. sim%deck%number("walltime_limit") > 0) then
-      bytes = checkpoint_bytes(sim%species, sim%grid, size(sim%hybrid%saved, 3))
-    end if
-    call try_parallel_file(self%path("checkpoint.h5"), bytes, sim%layout%world, error)
-    if (error%raised() .or. self%snapshots == 0) return
+    call try_parallel_file(self%path("checkpoint.h5"), nint(room_for_checkpoint(sim, self, self%history, 0), i8), &
+                           sim%layout%world, error)
+    if (error%raised() .or. sim%deck%whole("msnap") == 0) return
     call try_parallel_file(self%path(snapshot_name(self%last_step)), snapshot_bytes(sim%grid), sim%layout%world, error)
   end subroutine try_large_files
 
@@ -219,23 +231,31 @@ contains
     class(results_t), intent(inout) :: self
     type(simulation_t), intent(in) :: sim
     type(error_t), intent(inout) :: error
+    type(string_t), allocatable :: snapshots(:)
+    integer :: i
 
+    call self%note_row(sim)
     if (allocated(sim%equilibrium_bytes)) then
       call write_text(self%path(sim%deck%text("equilibrium")), sim%equilibrium_bytes, error)
     end if
     if (.not. error%raised()) call write_draft(self%path("input.nml"), self%deck_text, error)
     if (.not. error%raised()) then
-      call draft_history(self%path("history.h5"), self%deck_text, sim%plasma, sim%grid, sim%diagnostics%history, error)
+      call draft_history(self%path("history.h5"), self%deck_text, sim%plasma, sim%grid, self%history, error)
     end if
     if (self%earlier%foreign_input .and. .not. error%raised()) then
       call sim%layout%world%say("warning: "//self%path("input.nml")//" was not as the run left it, and is kept as "// &
                                 set_aside(self%path("input"), ".nml", error))
     end if
+    if (self%again .and. .not. error%raised()) call self%set_killed_run_aside(sim%layout%world, error)
     if (.not. error%raised()) then
+      self%begun = .true.
       call remove_files(self%path("summary.json"), "")
       call remove_files(self%path("trace.json"), "")
       call remove_files(self%path("tracers.h5"), "")
-      call self%remove_snapshots_after(self%first_step)
+      allocate (snapshots, source=self%later_snapshots())
+      do i = 1, size(snapshots)
+        call remove_files(snapshots(i)%text, "")
+      end do
       if (.not. self%from_checkpoint) call remove_files(self%path("checkpoint.h5"), "")
       call remove_files(self%path("input.nml"), "")
     end if
@@ -245,6 +265,26 @@ contains
     if (.not. error%raised()) call self%remove_copies_but(sim%deck%text("equilibrium"))
     self%history_due = now() + history_seconds
   end subroutine take_over
+
+  !> On rank 0. This job may not get as far as the killed one did.
+  subroutine set_killed_run_aside(self, world, error)
+    class(results_t), intent(in) :: self
+    type(group_t), intent(in) :: world
+    type(error_t), intent(inout) :: error
+    character(:), allocatable :: kept
+
+    kept = ""
+    if (self%earlier%rows > 1) then
+      kept = " "//set_aside(self%path("history"), ".h5", error)
+      kept = trim(kept//" "//set_aside(self%path("tracers"), ".h5", error))
+    end if
+    if (size(self%later_snapshots()) > 0) then
+      kept = kept//" "//set_aside(self%path("snapshots"), "", error)
+      call make_directories(self%path("snapshots"), error)
+    end if
+    call world%say("warning: the run in "//self%directory//" has left no checkpoint, so it starts again from step "// &
+                   str(self%first_step)//only_if(len(kept) > 0, "; what it wrote is kept as"//kept))
+  end subroutine set_killed_run_aside
 
   !> The copy of the equilibrium goes with the run that is replaced.
   subroutine remove_copies_but(self, own)
@@ -261,23 +301,26 @@ contains
     end do
   end subroutine remove_copies_but
 
-  subroutine remove_snapshots_after(self, step)
+  !> Those in the directory that are no part of the run up to this job's start.
+  function later_snapshots(self) result(later)
     class(results_t), intent(in) :: self
-    integer, intent(in) :: step
-    type(string_t), allocatable :: paths(:)
+    type(string_t), allocatable :: later(:), paths(:)
+    logical, allocatable :: is_later(:)
     integer(i8) :: taken_at
     integer :: i, status
 
     allocate (paths, source=paths_matching(self%path(snapshot_stem), "*"//snapshot_ending))
+    allocate (is_later(size(paths)), source=.false.)
     do i = 1, size(paths)
       associate (number => paths(i)%text(index(paths(i)%text, "_", back=.true.) + 1: &
                                          len(paths(i)%text) - len(snapshot_ending)))
         read (number, "(i18)", iostat=status) taken_at
         if (status /= 0 .or. len(number) == 0) cycle
       end associate
-      if (taken_at > step .or. .not. self%from_checkpoint) call remove_files(paths(i)%text, "")
+      is_later(i) = taken_at > self%first_step .or. .not. self%from_checkpoint
     end do
-  end subroutine remove_snapshots_after
+    later = paths(pack([(i, i=1, size(paths))], is_later))
+  end function later_snapshots
 
   pure function snapshot_name(step) result(name)
     integer, intent(in) :: step
@@ -288,21 +331,51 @@ contains
     name = snapshot_stem//trim(number)//snapshot_ending
   end function snapshot_name
 
-  !> On rank 0 alone. The next is due in a few seconds, or later if that would take over 2% of the time.
-  subroutine save_history(self, sim, error)
+  !> On rank 0 alone, after each call that may finish a row.
+  subroutine note_row(self, sim)
     class(results_t), intent(inout) :: self
     type(simulation_t), intent(in) :: sim
-    type(error_t), intent(inout) :: error
+
+    associate (row => sim%diagnostics%row)
+      if (sim%layout%world%rank /= 0 .or. row%markers == 0 .or. row%step == self%history%last_step) return
+      self%history%last_step = row%step
+      call self%history%add(numbers_of(row), self%unwritten)
+    end associate
+  end subroutine note_row
+
+  subroutine note_unwritten(self, problem)
+    class(results_t), intent(inout) :: self
+    type(error_t), intent(in) :: problem
+
+    if (.not. self%unwritten%raised()) call self%unwritten%adopt(problem)
+  end subroutine note_unwritten
+
+  !> On rank 0 alone. The run goes on only while it has the room for its next checkpoint, which nothing else can then take.
+  subroutine hold_room(self, sim)
+    class(results_t), intent(inout) :: self
+    type(simulation_t), intent(in) :: sim
+    real(dp) :: bytes
+
+    if (sim%layout%world%rank /= 0 .or. self%unwritten%raised()) return
+    bytes = room_for_checkpoint(sim, self, self%history, self%history%count + spare_rows)
+    if (bytes > 0) call self%reserve%claim(bytes, self%unwritten)
+  end subroutine hold_room
+
+  !> On rank 0 alone. The next is due in a few seconds, or later if it has taken long.
+  subroutine save_history(self, sim)
+    class(results_t), intent(inout) :: self
+    type(simulation_t), intent(in) :: sim
     type(error_t) :: problem
     real(dp) :: began
 
     if (sim%layout%world%rank /= 0) return
     began = now()
-    call draft_history(self%path("history.h5"), self%deck_text, sim%plasma, sim%grid, sim%diagnostics%history, problem)
+    call self%note_row(sim)
+    call draft_history(self%path("history.h5"), self%deck_text, sim%plasma, sim%grid, self%history, problem)
     call publish(self%path("history.h5"), .false., problem)
     call self%save_tracers(sim, problem)
-    call error%adopt(problem)
-    self%history_due = now() + max(history_seconds, 50*(now() - began))
+    call self%note_unwritten(problem)
+    self%history_due = now() + max(history_seconds, write_ratio*(now() - began))
   end subroutine save_history
 
   !> On rank 0.
@@ -311,8 +384,8 @@ contains
     type(simulation_t), intent(in) :: sim
     type(error_t), intent(inout) :: error
 
-    if (sim%diagnostics%history%tracers == 0 .or. error%raised()) return
-    call draft_tracers(self%path("tracers.h5"), self%deck_text, sim%plasma, sim%diagnostics%history, error)
+    if (self%history%tracers == 0 .or. error%raised()) return
+    call draft_tracers(self%path("tracers.h5"), self%deck_text, sim%plasma, self%history, error)
     call publish(self%path("tracers.h5"), .false., error)
   end subroutine save_tracers
 
@@ -320,33 +393,50 @@ contains
     class(results_t), intent(inout) :: self
     type(simulation_t), intent(inout) :: sim
     type(error_t), intent(inout) :: error
+    type(error_t) :: problem
     real(dp) :: began
 
     call sim%complete_row(error)
+    call self%note_row(sim)
     if (error%raised()) return
     call sim%profile%enter(io_phase)
     began = now()
     call write_snapshot(self%path(snapshot_name(sim%step)), sim%plasma, sim%patch, sim%layout, sim%step, &
-                        sim%origin%clock%time_at(sim%step), sim%phi, sim%density, sim%zonal_gradient, error)
+                        sim%origin%clock%time_at(sim%step), sim%phi, sim%density, sim%zonal_gradient, problem)
+    call self%note_unwritten(problem)
     self%write_seconds = max(self%write_seconds, now() - began)
   end subroutine save_snapshot
 
+  !> It is written even if the history could not be.
   subroutine save_checkpoint(self, sim, error)
     class(results_t), intent(inout) :: self
     type(simulation_t), intent(inout) :: sim
     type(error_t), intent(inout) :: error
-    real(dp) :: began
+    type(error_t) :: problem
+    real(dp) :: began, seconds
 
     call sim%complete_row(error)
     if (error%raised()) return
     call sim%profile%enter(io_phase)
     began = now()
     call sim%check_count(error)
-    if (.not. error%raised()) call self%save_history(sim, error)
-    call sim%layout%world%share_error(error)
     if (error%raised()) return
+    call self%save_history(sim)
+    call self%reserve%close()
     call write_checkpoint(self%path("checkpoint.h5"), self%deck_text, sim%step, sim%layout, sim%patch, sim%species, &
-                          sim%phi, sim%hybrid%saved, sim%zonal_gradient, sim%diagnostics%history, error)
-    self%write_seconds = max(self%write_seconds, now() - began)
+                          sim%phi, sim%hybrid%saved, sim%zonal_gradient, self%history, problem)
+    call self%note_unwritten(problem)
+    if (.not. problem%raised()) self%checkpoint_step = sim%step
+    seconds = sim%layout%world%largest(now() - began)
+    call self%note_checkpoint(sim%agreed%seconds, seconds)
+    self%write_seconds = max(self%write_seconds, seconds)
   end subroutine save_checkpoint
+
+  !> Frees the room of the scratch files, so that a full disk still takes the summary.
+  subroutine release(self)
+    class(results_t), intent(inout) :: self
+
+    call self%reserve%close()
+    call self%history%release()
+  end subroutine release
 end module gs_results

@@ -4,7 +4,6 @@ module gs_run
   use gs_cut, only: cut_of
   use gs_earlier_run, only: is_finished, none
   use gs_errors, only: error_t, failure
-  use gs_estimates, only: history_bytes
   use gs_files, only: paths_matching
   use gs_group, only: group_t
   use gs_header, only: check_problem_fits, say_item, say_layout, say_problem, say_solver, say_warnings
@@ -12,25 +11,25 @@ module gs_run
   use gs_kinds, only: dp
   use gs_machine, only: machine_t, survey_machine
   use gs_markers, only: shortest_record
-  use gs_memory, only: memory_limit, memory_limit_t
   use gs_precision, only: is_single, precision_name
   use gs_problem, only: problem_t
   use gs_problem_files, only: read_problem
   use gs_profile, only: io_phase, no_phase, now, setup_phase
   use gs_provenance, only: new_document
   use gs_report, only: new_report, report_t
+  use gs_restart, only: request_t
   use gs_results, only: results_t
   use gs_simulation, only: simulation_t
   use gs_species, only: ions
   use gs_system, only: catch_stop_signals, stop_signal
-  use gs_text, only: bytes_text, duration_text, fixed, newline, right, rounded, split, str, string_t
+  use gs_text, only: duration_text, fixed, newline, only_if, right, rounded, split, str, string_t
   use gs_trace, only: add_trace, start_trace
   use gs_verdict, only: new_verdict, verdict_t
   implicit none (type, external)
   private
   public :: run_command
 
-  integer, parameter :: by_walltime = 1, by_signal = 2
+  integer, parameter :: by_walltime = 1, by_signal = 2, by_disk = 3  !< the last ends as an error
   character(14), parameter :: stop_reasons(2) = [character(14) :: "walltime_limit", "a signal"]
   real(dp), parameter :: slow_disk_rate = 2.0e8_dp  !< bytes a second and node, unless a write proves slower
 
@@ -44,8 +43,8 @@ contains
     type(machine_t) :: machine
     type(results_t) :: results
     type(simulation_t) :: sim
-    type(memory_limit_t) :: memory
     type(verdict_t) :: verdict
+    type(request_t) :: asked
     real(dp) :: began
 
     began = now()
@@ -60,8 +59,10 @@ contains
     machine = survey_machine(world)
     call check_problem_fits(world, machine, problem, split(problem%deck%text("shifter"), " "), error)
     if (error%raised()) return
-    call results%plan(world, problem, arguments%directory(problem%deck%path), arguments%option("--from"), &
-                      arguments%has("--force"), arguments%has("--resume"), error)
+    asked%from = arguments%option("--from")
+    asked%force = arguments%has("--force")
+    asked%resume = arguments%has("--resume")
+    call results%plan(world, problem, arguments%directory(problem%deck%path), asked, error)
     if (error%raised()) return
     call problem%begin_at(results%origin)
     if (results%nothing_to_do) then
@@ -72,11 +73,6 @@ contains
     call say_layout(world, machine, cut_of(problem%deck, world%size))
     call say_problem(world, problem)
     call say_warnings(world, problem)
-    memory = memory_limit()
-    if (history_bytes(problem) > memory%bytes) then
-      call world%say("warning: the history would need "//bytes_text(history_bytes(problem))//" on rank 0 by the "// &
-                     "end, which is more than its node has; raise ndiag")
-    end if
     if (arguments%has("--resume") .and. world%rank == 0) call say_what_is_resumed(world, arguments, problem, results)
     call sim%prepare(problem, world, error)
     if (.not. error%raised()) call set_up(sim, results, began, error)
@@ -86,7 +82,9 @@ contains
       call time_loop(sim, results, began, error)
       call save_end(sim, results, verdict, error)
     end if
-    if (error%kind == failure) call say_item(world, "verdict", "failed: the run has stopped on an error")
+    call results%release()
+    call error%name_step(sim%step)
+    if (error%kind == failure) call report_failure(sim, results, machine, error)
     if (.not. error%raised()) call conclude(sim, results, machine, verdict, error)
     call error%name_step(sim%step)
     call sim%release()
@@ -169,6 +167,7 @@ contains
 
     limit = sim%deck%number("walltime_limit")
     loop_began = now()
+    sim%agreed%began = loop_began
     longest_step = 0
     shown_step = -1
     do while (sim%step < results%last_step .and. sim%agreed%stop_request == 0)
@@ -179,11 +178,15 @@ contains
         sim%agreed%stop_request = by_walltime
       end if
       if (stop_signal() /= 0) sim%agreed%stop_request = by_signal
+      call results%hold_room(sim)
+      if (results%unwritten%raised()) sim%agreed%stop_request = by_disk
       call sim%advance(error)
+      call results%note_row(sim)
       if (sim%halted) exit
       longest_step = max(longest_step, now() - step_began)
+      call results%note_step(sim%agreed%seconds)
       call show_progress(sim, results, loop_began, shown_step)
-      if (now() > results%history_due) call results%save_history(sim, error)
+      if (now() > results%history_due) call results%save_history(sim)
       if (results%snapshot_due(sim%step)) then
         call results%save_snapshot(sim, error)
         if (error%raised()) exit
@@ -203,24 +206,29 @@ contains
     type(results_t), intent(inout) :: results
     type(verdict_t), intent(out) :: verdict
     type(error_t), intent(inout) :: error
-    type(error_t) :: ignored
     character(:), allocatable :: shortfall
 
     call sim%profile%enter(io_phase)
     if (error%raised()) then
-      call results%save_history(sim, ignored)
+      call results%save_history(sim)
     else
       shortfall = ""
       if (results%from_checkpoint .or. sim%origin%is_branch()) shortfall = "this job went on from a checkpoint"
       if (sim%step < results%last_step) shortfall = "the run stopped early"
       verdict = new_verdict(sim, shortfall)
-      if ((sim%step < results%last_step .or. results%last_checkpoint_due()) .and. .not. verdict%failed()) then
+      call sim%layout%world%share_error(results%unwritten)
+      if ((sim%step < results%last_step .or. results%last_checkpoint_due() .or. results%unwritten%raised()) .and. &
+          .not. verdict%failed()) then
         call results%save_checkpoint(sim, error)
       else
-        call results%save_history(sim, error)
+        call results%save_history(sim)
+      end if
+      call sim%layout%world%share_error(results%unwritten)
+      if (results%unwritten%raised() .and. .not. error%raised()) then
+        call error%fail(results%unwritten%message//only_if(results%checkpoint_step /= none, "; --resume goes on "// &
+                                                           "from the checkpoint of step "//str(results%checkpoint_step)))
       end if
     end if
-    call sim%layout%world%share_error(error)
     call sim%profile%enter(no_phase)
   end subroutine save_end
 
@@ -272,15 +280,54 @@ contains
         json = new_document("summary", machine, sim%solver_options%in_force(error))
         call report%add_to(json, sim)
         call verdict%add_to(json)
-        if (sim%origin%is_branch()) then
-          call json%put("parent", sim%origin%parent)
-          call json%put("parent_step", sim%origin%step)
-        end if
-        call json%put("input", results%deck_text)
-        call json%save(results%path("summary.json"), error)
+        call save_summary(json, results, error)
       end if
       call world%share_error(error)
     end associate
     if (verdict%failed()) call error%fail("the run has "//verdict%line())
   end subroutine conclude
+
+  !> A job that fails before it has taken the directory over leaves an earlier run's summary alone.
+  subroutine report_failure(sim, results, machine, error)
+    type(simulation_t), intent(in) :: sim
+    type(results_t), intent(in) :: results
+    type(machine_t), intent(in) :: machine
+    type(error_t), intent(in) :: error
+    type(error_t) :: lost  ! the first error is the one to tell
+    type(json_t) :: json
+
+    call say_item(sim%layout%world, "verdict", "failed: the run has stopped on an error")
+    if (sim%layout%world%rank /= 0) return
+    if (.not. results%begun) then
+      if (len(results%earlier%evidence) > 0) return
+      call results%claim_directory(lost)
+      if (lost%raised()) return
+    end if
+    json = new_document("summary", machine)
+    call json%put("completed", .false.)
+    call json%put("stopped_by", "an error")
+    call json%put("error", error%text())
+    call json%put("deck", sim%deck%path)
+    call json%put("first_step", results%first_step)
+    call json%put("last_step", sim%step)
+    call json%open_object("verification")
+    call json%put("status", "failed")
+    call json%put("reason", error%text())
+    call json%close()
+    call save_summary(json, results, lost)
+  end subroutine report_failure
+
+  subroutine save_summary(json, results, error)
+    type(json_t), intent(inout) :: json
+    type(results_t), intent(in) :: results
+    type(error_t), intent(inout) :: error
+
+    if (results%checkpoint_step /= none) call json%put("checkpoint_step", results%checkpoint_step)
+    if (results%origin%is_branch()) then
+      call json%put("parent", results%origin%parent)
+      call json%put("parent_step", results%origin%step)
+    end if
+    if (results%begun) call json%put("input", results%deck_text)
+    call json%save(results%path("summary.json"), error)
+  end subroutine save_summary
 end module gs_run

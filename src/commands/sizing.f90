@@ -2,7 +2,7 @@
 module gs_sizing
   use gs_cut, only: cut_t, within_limits
   use gs_errors, only: error_t
-  use gs_estimates, only: bytes_a_node, bytes_a_rank, history_bytes
+  use gs_estimates, only: bytes_a_node, bytes_a_rank
   use gs_json, only: json_t
   use gs_kinds, only: dp, i8
   use gs_problem, only: problem_t
@@ -52,7 +52,7 @@ contains
     class(sizing_t), intent(in) :: self
     type(problem_t), intent(in) :: problem
 
-    need = bytes_a_node(problem, self%cut, self%threads, self%ranks_per_node) + history_bytes(problem)
+    need = bytes_a_node(problem, self%cut, self%threads, self%ranks_per_node)
   end function need
 
   !> With all other keys as they are; 0 if none fits.
@@ -104,7 +104,7 @@ contains
     call json%put("ranks", self%cut%ranks())
     call json%put("threads", self%threads)
     call json%put("ranks_per_node", self%ranks_per_node)
-    call json%put("bytes_per_rank", ceiling(bytes_a_rank(problem, self%cut, self%threads) + history_bytes(problem), i8))
+    call json%put("bytes_per_rank", ceiling(bytes_a_rank(problem, self%cut, self%threads), i8))
     call json%put("bytes_per_node", ceiling(self%need(problem), i8))
     if (self%memory <= 0) return
     call json%put("memory_bytes", nint(self%memory, i8))

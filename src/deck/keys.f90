@@ -41,7 +41,7 @@ contains
     call t%add("ndiag", whole, "4", "steps between rows of history.h5", 1, most_steps)
     call t%add("msnap", whole, "1", "snapshots, spread evenly over the run", 0, most_steps)
     call t%add("checkpoint_every", whole, "", &
-               "steps between checkpoints (unset: mstep); 0: only if the run is interrupted", 0, most_steps)
+               "steps between checkpoints (unset: by the clock); 0: only if the run is interrupted", 0, most_steps)
     call t%add("walltime_limit", real_number, "0.0", "seconds within which to stop with a checkpoint; 0: no limit", &
                0, 1.0e9_dp)
     call t%add("io_hints", free_text, "", "MPI-IO hints, such as 'striping_factor=16 striping_unit=4194304'")

@@ -18,7 +18,7 @@ module gs_diagnostics
 
   type, public :: diagnostics_t
     type(tally_t), allocatable :: tallies(:)         !< of the ions, and of any electrons
-    type(history_t) :: history                       !< its rows are kept on rank 0 alone
+    type(history_t) :: history
     type(row_t) :: row                               !< the newest that is finished, on every rank
     type(row_t), private :: begun
     type(patch_t), private :: patch
@@ -210,7 +210,6 @@ contains
     row%mode_omega = frequency(sum(self%earlier, dim=2), mean, self%history%origin%clock%dt)
     call self%add_marker_sums(row)
     self%row = row
-    if (self%layout%world%rank == 0) call self%history%add(self%row)
   contains
     function take(count) result(words)
       integer, intent(in) :: count

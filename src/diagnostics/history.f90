@@ -1,15 +1,14 @@
-!> The time series of a run. They are kept in pages of rows, so that a long history is never copied.
+!> The time series of a run: what a row of its history holds.
 module gs_history
   use gs_deck, only: deck_t
   use gs_grid, only: grid_t
   use gs_kinds, only: dp, i8
   use gs_origin, only: origin_t
   use gs_plasma, only: plasma_t
-  use gs_random, only: hash_reals
   use gs_spectrum, only: highest_n
   implicit none (type, external)
   private
-  public :: new_history
+  public :: new_history, numbers_of
 
   type, public :: row_t
     integer :: step = 0
@@ -66,12 +65,6 @@ module gs_history
   !> Every checkpoint has the first so many. A later series is NaN in rows that come from a file without it.
   integer, parameter, public :: original_series = 10
 
-  integer, parameter, public :: rows_a_page = 256
-
-  type :: page_t
-    real(dp), allocatable :: numbers(:, :)  !< (number, row)
-  end type page_t
-
   type, public :: history_t
     integer, allocatable :: mode_n(:), mode_m(:)
     real(dp), allocatable :: radius(:)      !< r/a of each ring
@@ -79,17 +72,12 @@ module gs_history
     integer :: tracers = 0
     logical :: has_electrons = .false.
     type(origin_t) :: origin
-    integer :: rows = 0
-    logical :: mixed = .false.              !< earlier rows come from the program of the other precision
-    type(page_t), allocatable, private :: pages(:)
   contains
-    procedure :: add, extend_to, width, bytes_a_row, page_count, rows_of_page, page_of, set_page, digest
-    procedure, private :: numbers_before
+    procedure :: width, numbers_before, row_length
   end type history_t
 
 contains
 
-  !> Without rows.
   pure type(history_t) function new_history(deck, plasma, grid) result(self)
     type(deck_t), intent(in) :: deck
     type(plasma_t), intent(in) :: plasma
@@ -101,7 +89,6 @@ contains
     self%highest_n = highest_n(grid)
     if (deck%whole("track_particles") > 0) self%tracers = deck%whole("nptrack")
     self%has_electrons = deck%whole("nhybrid") > 0
-    allocate (self%pages(0))
   end function new_history
 
   !> The numbers that series s has in a row; none if the run lacks it.
@@ -125,94 +112,20 @@ contains
     numbers_before = sum([(self%width(i), i=1, s - 1)])
   end function numbers_before
 
-  pure integer function bytes_a_row(self)
+  pure integer function row_length(self)
     class(history_t), intent(in) :: self
 
-    bytes_a_row = 8*self%numbers_before(size(series) + 1)
-  end function bytes_a_row
+    row_length = self%numbers_before(size(series) + 1)
+  end function row_length
 
-  pure integer function page_count(self)
-    class(history_t), intent(in) :: self
-
-    page_count = (self%rows + rows_a_page - 1)/rows_a_page
-  end function page_count
-
-  pure integer function rows_of_page(self, page)
-    class(history_t), intent(in) :: self
-    integer, intent(in) :: page
-
-    rows_of_page = min(self%rows - (page - 1)*rows_a_page, rows_a_page)
-  end function rows_of_page
-
-  !> The new rows have no values yet.
-  subroutine extend_to(self, rows)
-    class(history_t), intent(inout) :: self
-    integer, intent(in) :: rows
-    type(page_t), allocatable :: more(:)
-    integer :: page
-
-    self%rows = rows
-    if (self%page_count() <= size(self%pages)) return
-    allocate (more(self%page_count()))
-    do page = 1, size(more)
-      if (page <= size(self%pages)) then
-        call move_alloc(self%pages(page)%numbers, more(page)%numbers)
-      else
-        allocate (more(page)%numbers(self%numbers_before(size(series) + 1), rows_a_page))
-      end if
-    end do
-    call move_alloc(more, self%pages)
-  end subroutine extend_to
-
-  subroutine add(self, row)
-    class(history_t), intent(inout) :: self
+  pure function numbers_of(row) result(numbers)
     type(row_t), intent(in) :: row
+    real(dp), allocatable :: numbers(:)
 
-    call self%extend_to(self%rows + 1)
-    associate (page => self%page_count())
-      self%pages(page)%numbers(:, self%rows_of_page(page)) = &
-        [row%time, real(row%step, dp), real(row%markers, dp), row%phi_rms, row%weight_rms, row%chi_i, row%mode_real, &
-         row%mode_imag, row%zonal_gradient, row%heat_flux, row%mode_omega, row%particle_flux, row%chi_e, &
-         row%electron_particle_flux, row%electron_heat_flux, row%electron_weight_rms, row%electron_density_change, &
-         row%electron_temperature_change, row%density_change, row%temperature_change, row%entropy_rate, &
-         row%phi_spectrum, row%tracers]
-    end associate
-  end subroutine add
-
-  !> The values of series s on one page, row after row.
-  pure function page_of(self, s, page) result(values)
-    class(history_t), intent(in) :: self
-    integer, intent(in) :: s, page
-    real(dp), allocatable :: values(:)
-
-    associate (before => self%numbers_before(s))
-      values = pack(self%pages(page)%numbers(before + 1:before + self%width(s), :self%rows_of_page(page)), .true.)
-    end associate
-  end function page_of
-
-  pure subroutine set_page(self, s, page, values)
-    class(history_t), intent(inout) :: self
-    integer, intent(in) :: s, page
-    real(dp), intent(in) :: values(:)
-
-    associate (before => self%numbers_before(s), rows => self%rows_of_page(page))
-      self%pages(page)%numbers(before + 1:before + self%width(s), :rows) = reshape(values, [self%width(s), rows])
-    end associate
-  end subroutine set_page
-
-  !> A hash of every number of some series, by which a checkpoint's copy is known to be whole.
-  pure integer(i8) function digest(self, first_series, last_series)
-    class(history_t), intent(in) :: self
-    integer, intent(in) :: first_series, last_series
-    integer :: page, row
-
-    digest = 0
-    associate (first => self%numbers_before(first_series) + 1, last => self%numbers_before(last_series + 1))
-      do page = 1, self%page_count()
-        do row = 1, self%rows_of_page(page)
-          digest = hash_reals(digest, self%pages(page)%numbers(first:last, row))
-        end do
-      end do
-    end associate
-  end function digest
+    numbers = [row%time, real(row%step, dp), real(row%markers, dp), row%phi_rms, row%weight_rms, row%chi_i, &
+               row%mode_real, row%mode_imag, row%zonal_gradient, row%heat_flux, row%mode_omega, row%particle_flux, &
+               row%chi_e, row%electron_particle_flux, row%electron_heat_flux, row%electron_weight_rms, &
+               row%electron_density_change, row%electron_temperature_change, row%density_change, &
+               row%temperature_change, row%entropy_rate, row%phi_spectrum, row%tracers]
+  end function numbers_of
 end module gs_history

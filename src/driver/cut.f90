@@ -20,7 +20,7 @@ module gs_cut
     integer :: domains = 1, patches = 1, parts = 1
     logical :: distributed = .false.  !< poisson_layout
   contains
-    procedure :: ranks
+    procedure :: ranks, keys, poisson_layout
   end type cut_t
 
 contains
@@ -41,6 +41,21 @@ contains
 
     ranks = int(self%domains, i8)*self%patches*self%parts
   end function ranks
+
+  !> The overrides that ask for it.
+  pure function keys(self)
+    class(cut_t), intent(in) :: self
+    character(:), allocatable :: keys
+
+    keys = "nradial_dom="//str(self%patches)//" npartdom="//str(self%parts)//" poisson_layout="//self%poisson_layout()
+  end function keys
+
+  pure function poisson_layout(self)
+    class(cut_t), intent(in) :: self
+    character(:), allocatable :: poisson_layout
+
+    poisson_layout = trim(merge("distributed", "plane      ", self%distributed))
+  end function poisson_layout
 
   pure function divisors(number)
     integer, intent(in) :: number
@@ -98,7 +113,7 @@ contains
     type(error_t), intent(inout) :: error
     integer(i8), allocatable :: fitting(:)
     type(string_t), allocatable :: nearest(:)
-    character(:), allocatable :: advice, radial
+    character(:), allocatable :: radial
     integer, allocatable :: domains(:)
     integer :: patches
 
@@ -113,16 +128,10 @@ contains
     if (any(fitting < ranks)) call append(nearest, str(maxval(fitting, fitting < ranks)))
     if (any(fitting > ranks)) call append(nearest, str(minval(fitting, fitting > ranks)))
     radial = only_if(patches > 1, "nradial_dom ")
-    advice = "; or keep "//str(ranks)//" and set "
-    if (mod(ranks, patches) /= 0) then
-      advice = advice//"nradial_dom=1 "
-      patches = 1
-    end if
-    advice = advice//"npartdom="//str(ranks/patches/maxval(domains, mod(ranks/patches, domains) == 0))
     call error%refuse(deck%quoted("mzetamax "//radial//"npartdom")//": a rank count of "//str(ranks)// &
                       " does not fit. "// &
                       "It must be "//radial//only_if(len(radial) > 0, "times ")//"npartdom times a divisor of "// &
-                      "mzetamax; the nearest that fit: "//joined(nearest, " and ")//advice)
+                      "mzetamax; the nearest that fit: "//joined(nearest, " and "))
   end subroutine check_ranks
 
   !> Whether a rank's grid and markers stay within the limits.

@@ -11,13 +11,16 @@ module gs_estimates
   use gs_stencil, only: field_cell_bytes
   implicit none (type, external)
   private
-  public :: markers_a_rank, share_leaving, queue_capacity, bytes_a_rank, bytes_a_node, history_bytes
+  public :: markers_a_rank, share_leaving, queue_capacity, bytes_a_rank, bytes_a_node
   public :: traffic_bytes, overhead_seconds
 
   !> Measured: the libraries at rest; for a row, a matrix by rings, PETSc's matrix with its factor, the vectors, and
   !> the assembly; and of a tabulated equilibrium, all copies of a node, and the gyro-rings' shapes.
   real(dp), parameter :: base_bytes = 5.0e7_dp, by_rings_bytes = 130, assembled_bytes = 290, vector_bytes = 80, &
                          assembly_bytes = 300, table_bytes = 160, ring_table_bytes = 4.0e6_dp
+
+  !> Of a row of the history, on its way to a file. Only with tracers is it large.
+  real(dp), parameter :: row_copies = 10
 
   !> The spread of the parallel velocity of trapped markers, over that of all.
   real(dp), parameter :: trapped_spread = 0.5_dp
@@ -104,6 +107,7 @@ contains
     type(cut_t), intent(in) :: cut
     integer, intent(in) :: threads
     type(grid_share_t) :: share
+    type(history_t) :: history
     real(dp) :: for_node, for_markers
 
     share = grid_share(problem, cut)
@@ -117,6 +121,8 @@ contains
                                      *merge(assembled_bytes, by_rings_bytes, problem%solver_options%steer_solver())) &
             + max(assembly_bytes*share%rows, for_node*share%held + share%planes*(8*share%own + 16*share%ghosts) &
                   + for_markers)
+    history = new_history(problem%deck, problem%plasma, problem%grid)
+    bytes = bytes + row_copies*8*history%row_length()
     if (allocated(problem%plasma%equilibrium%table)) then
       bytes = bytes + ring_table_bytes + table_bytes*size(problem%plasma%equilibrium%table%b%coefficient)
     end if
@@ -180,13 +186,4 @@ contains
 
     steps = merge(3*problem%deck%number("ncycle")*problem%deck%number("nhybrid"), 1.0_dp, problem%species%hybrid)
   end function steps_a_step
-
-  !> On rank 0, at the end of the run.
-  real(dp) function history_bytes(problem)
-    type(problem_t), intent(in) :: problem
-    type(history_t) :: history
-
-    history = new_history(problem%deck, problem%plasma, problem%grid)
-    history_bytes = history%bytes_a_row()*(problem%deck%whole("mstep")/problem%deck%whole("ndiag") + 1.0_dp)
-  end function history_bytes
 end module gs_estimates

@@ -20,6 +20,7 @@ module gs_simulation
   use gs_loading, only: loading_t
   use gs_lookup, only: lookup_t, new_lookup
   use gs_mode_filter, only: mode_filter_t
+  use gs_origin, only: origin_t
   use gs_patch, only: new_patch, patch_t
   use gs_poisson, only: poisson_t, zonal_gradient_of
   use gs_problem, only: problem_t
@@ -437,7 +438,6 @@ contains
     integer :: s
 
     self%step = 0
-    self%diagnostics%history%rows = 0
     self%agreed = agreement_t()
     loading = loading_t(self%deck%whole("seed"), self%deck%number("amplitude"), self%deck%whole("radial_mode"))
     do s = 1, size(self%species)
@@ -468,12 +468,17 @@ contains
   end subroutine solve_afresh
 
   !> Goes on from the markers and the potentials that a checkpoint has given. A parent's has given no history.
-  subroutine take_up(self, from_parent, error)
+  subroutine take_up(self, step, origin, from_parent, error)
     class(simulation_t), intent(inout), asynchronous :: self
+    integer, intent(in) :: step
+    type(origin_t), intent(in) :: origin
     logical, intent(in) :: from_parent
     type(error_t), intent(inout) :: error
     integer :: s
 
+    self%step = step
+    self%origin = origin
+    self%diagnostics%history%origin = origin
     self%agreed = agreement_t()
     do s = 1, size(self%species)
       call self%shift(s, error)

@@ -4,11 +4,12 @@
 !> other bits. Hashes cover the numbers, and HDF5's own checksums cover the rest.
 module gs_checkpoint
   use gs_errors, only: error_t
-  use gs_files, only: publish
+  use gs_files, only: publish, real_path
   use gs_grid, only: grid_t, span_t
+  use gs_group, only: group_t
   use gs_h5, only: as_double, as_long, h5_file_t
-  use gs_history, only: history_t, original_series, series
-  use gs_history_file, only: fit_to_parent, precision_of, restore_history, store_history
+  use gs_history, only: original_series, series
+  use gs_history_file, only: fitted_to_parent, precision_of, restore_history, store_history
   use gs_keys, only: most_steps
   use gs_kinds, only: dp, i8
   use gs_layout, only: layout_t
@@ -20,11 +21,12 @@ module gs_checkpoint
   use gs_precision, only: precision_name
   use gs_random, only: hash, hash_reals
   use gs_route, only: route_t
+  use gs_rows, only: new_rows, rows_t
   use gs_species, only: electrons, ions, species_t
   use gs_text, only: str
   implicit none (type, external)
   private
-  public :: write_checkpoint, read_checkpoint_header, read_checkpoint, checkpoint_bytes, first_phi_per_weight
+  public :: write_checkpoint, read_checkpoint_header, checkpoint_bytes
 
   character(*), parameter :: content = "gyroshift checkpoint"
 
@@ -37,7 +39,17 @@ module gs_checkpoint
     character(:), allocatable :: deck  !< the text of the one that wrote it
     integer :: step = -1
     type(origin_t) :: origin
+    real(dp) :: phi_per_weight = 0     !< phi_rms over weight_rms in the first row of its history
   end type checkpoint_header_t
+
+  !> A checkpoint that is open to be read. It stays the same one, even if the run that wrote it writes another.
+  type, public :: checkpoint_t
+    type(checkpoint_header_t) :: header  !< on rank 0
+    type(h5_file_t), private :: alone    !< on rank 0, for the history
+    type(h5_file_t), private :: together
+  contains
+    procedure :: open, read, close
+  end type checkpoint_t
 
 contains
 
@@ -58,7 +70,7 @@ contains
     type(patch_t), intent(in) :: patch
     type(species_t), intent(inout) :: species(:)
     real(dp), intent(in), contiguous :: phi(0:, -1:), saved(0:, 0:, :), zonal_gradient(:)
-    type(history_t), intent(in) :: history
+    type(rows_t), intent(in) :: history
     type(error_t), intent(inout) :: error
     type(h5_file_t) :: file
     integer(i8) :: start(0:layout%plane_count, size(species)), of_markers(size(species)), of_grid
@@ -71,7 +83,7 @@ contains
     end do
     of_grid = digest(layout, patch, step, start, phi, saved, zonal_gradient, history)
     if (layout%world%rank == 0) then
-      call file%create(path, content)
+      call file%create(path, content, guarded=.false.)
       call file%set("/", "deck", deck)
       call file%set("/", "step", int(step, i8))
       call file%set("/", "precision", precision_name)
@@ -119,7 +131,7 @@ contains
     integer, intent(in) :: step
     integer(i8), intent(in) :: start(:, :)
     real(dp), intent(in), contiguous :: phi(0:, -1:), saved(0:, 0:, :), zonal_gradient(:)
-    type(history_t), intent(in) :: history
+    type(rows_t), intent(in) :: history
     integer(i8) :: planes(1), running(0:size(saved, 3))
     integer :: k, slot
 
@@ -138,7 +150,7 @@ contains
       end do
     end associate
     call layout%world%add_up(planes)
-    digest = hash_reals(hash(planes(1), history%digest(1, original_series)), &
+    digest = hash_reals(hash(planes(1), history%digest(original_series)), &
                         [real(step, dp), real(start, dp), zonal_gradient])
   end function digest
 
@@ -147,13 +159,13 @@ contains
     integer(i8), intent(in), contiguous :: start(:, :)
     integer, intent(in) :: node_count, saved_count
     real(dp), intent(in), contiguous :: zonal_gradient(:)
-    type(history_t), intent(in) :: history
+    type(rows_t), intent(in) :: history
     integer :: s
 
     call file%add_group("/history")
     call store_history(file, "/history/", history)
     do s = original_series + 1, size(series)
-      if (history%width(s) > 0) call file%set("/", trim(series(s)%name)//"_checksum", history%digest(s, s))
+      if (history%width(s) > 0) call file%set("/", trim(series(s)%name)//"_checksum", history%digest(s))
     end do
     call file%put("/zonal_gradient", shape(zonal_gradient), zonal_gradient, "T_i/(Z e R0)", &
                   "radial gradient of the zonal potential")
@@ -176,95 +188,119 @@ contains
     character(*), intent(in) :: path
     type(error_t), intent(inout) :: error
     type(h5_file_t) :: file
-    integer(i8) :: step
 
     call file%open(path, content)
-    header%deck = file%text("deck")
-    header%origin = stored_origin(file)
-    step = file%whole("step")
-    if (step < header%origin%step .or. step > most_steps) call file%damaged("its step is "//str(step))
-    if (.not. file%error%raised()) header%step = int(step)
+    header = header_in(file)
     call file%close()
     call error%adopt(file%error)
   end function read_checkpoint_header
 
-  !> On any rank: phi_rms over weight_rms in the first row of its history.
-  real(dp) function first_phi_per_weight(path, error) result(ratio)
-    character(*), intent(in) :: path
-    type(error_t), intent(inout) :: error
-    type(h5_file_t) :: file
+  type(checkpoint_header_t) function header_in(file) result(header)
+    type(h5_file_t), intent(inout) :: file
     real(dp) :: phi(1), weight(1)
+    integer(i8) :: step
 
-    phi = 0
-    weight = 0
-    call file%open(path, content)
+    header%deck = file%text("deck")
+    header%origin = stored_origin(file)
+    step = file%whole("step")
+    if (step < header%origin%step .or. step > most_steps) call file%damaged("its step is "//str(step))
     call file%read("/history/phi_rms", 0_i8, phi)
     call file%read("/history/weight_rms", 0_i8, weight)
-    call file%close()
-    call error%adopt(file%error)
-    ratio = 0
-    if (weight(1) > 0) ratio = phi(1)/weight(1)
-  end function first_phi_per_weight
+    if (file%error%raised()) return
+    header%step = int(step)
+    if (weight(1) > 0) header%phi_per_weight = phi(1)/weight(1)
+  end function header_in
 
-  !> Collective. Everything must have the sizes of the deck in the header, and the step is the header's. A shift must
-  !> follow.
-  subroutine read_checkpoint(path, of_parent, step, layout, patch, routes, species, phi, saved, zonal_gradient, &
-                             history, converted, error)
+  !> Collective. The ranks open the file by its name, so all have the same one only if that name has the same step
+  !> before and after. Until `close`, paths must be absolute.
+  subroutine open(self, path, world, error)
+    class(checkpoint_t), intent(inout) :: self
     character(*), intent(in) :: path
-    logical, intent(in) :: of_parent
-    integer, intent(in) :: step
+    type(group_t), intent(in) :: world
+    type(error_t), intent(inout) :: error
+    integer, parameter :: most_tries = 10000
+    character(:), allocatable :: absolute
+    type(checkpoint_header_t) :: after
+    type(error_t) :: unread
+    integer :: try
+
+    absolute = real_path(path)
+    do try = 1, most_tries
+      if (world%rank == 0) then
+        call self%alone%open(path, content)
+        self%header = header_in(self%alone)
+        call error%adopt(self%alone%error)
+      end if
+      call world%share_error(error)
+      if (error%raised()) return
+      call self%together%open_together(path, world)
+      if (world%rank == 0) after = read_checkpoint_header(absolute, unread)
+      if (.not. world%anywhere(after%step /= self%header%step)) return
+      call self%close()
+    end do
+    call error%refuse(path//" is replaced faster than it can be opened; stop the job that writes it")
+  end subroutine open
+
+  subroutine close(self)
+    class(checkpoint_t), intent(inout) :: self
+
+    call self%together%close()
+    call self%alone%close()
+  end subroutine close
+
+  !> Collective. Everything must have the sizes of the deck in the header. A shift must follow.
+  subroutine read(self, of_parent, layout, patch, routes, species, phi, saved, zonal_gradient, history, converted, error)
+    class(checkpoint_t), intent(inout) :: self
+    logical, intent(in) :: of_parent  !< its history is then only verified
     type(layout_t), intent(in) :: layout
     type(patch_t), intent(in) :: patch
     type(route_t), intent(in) :: routes(:)
     type(species_t), intent(inout) :: species(:)
     real(dp), intent(inout), contiguous :: phi(:, -1:), saved(:, 0:, :), zonal_gradient(:)
-    type(history_t), intent(inout) :: history
+    type(rows_t), intent(inout) :: history
     logical, intent(out) :: converted  !< from the other precision
     type(error_t), intent(inout) :: error
-    type(h5_file_t) :: file
     integer(i8) :: start(0:layout%plane_count, size(species)), of_markers(size(species)), of_grid
     integer(i8) :: expected(size(species) + 1)
     integer :: s, k, slot
 
-    if (layout%world%rank == 0) then
-      call file%open(path, content)
-      if (of_parent) call fit_to_parent(file, "/history/", history)
-      call read_history(file, history)
-    end if
-    call file%open_together(path, layout%world)
-    if (file%whole("step") /= step .and. .not. file%error%raised()) then
-      call file%error%refuse("another job has replaced "//path//" while this one was starting")
-    end if
-    expected = [(file%whole(trim(checksums(s))), s=1, size(species)), file%whole("grid_checksum")]
-    converted = precision_in(file, "precision") /= precision_name
-    call choose_unit(file, layout, converted, species)
-    do s = 1, size(species)
-      start(:, s) = read_starts(file, trim(starts(s)), layout%plane_count, species(s)%count)
-      of_markers(s) = read_markers(file, trim(groups(s)), layout, routes, start(:, s), species(s)%markers)
-      if (species(s)%markers%error%raised()) file%error = species(s)%markers%error
-    end do
-    do k = 0, layout%own_planes - 1
-      call file%read("/phi", row_of(layout, k, 1), phi(:, k), patch%first(patch%held%first))
-      do slot = 1, size(saved, 3)
-        call file%read("/saved_phi", row_of(layout, k, slot), saved(:, k, slot), patch%first(patch%held%first))
-      end do
-    end do
-    call file%read("/zonal_gradient", 0_i8, zonal_gradient)
-    call layout%world%share_error(file%error)
-    if (.not. file%error%raised()) then
-      of_grid = digest(layout, patch, step, start, phi, saved, zonal_gradient, history)
-      do s = 1, size(species)
-        if (of_markers(s) == expected(s)) cycle
-        call file%damaged("its "//species(s)%noun//"s differ from their checksum")
-      end do
-      if (of_grid /= expected(size(expected))) then
-        if (layout%world%rank == 0) call file%damaged("its field or its history differs from their checksum")
+    associate (file => self%together)
+      if (layout%world%rank == 0) then
+        if (of_parent) history = new_rows(fitted_to_parent(self%alone, "/history/", history%history_t))
+        call read_history(self%alone, history)
+        call file%error%adopt(self%alone%error)
       end if
-    end if
-    call file%close()
-    call error%adopt(file%error)
+      call layout%world%share_error(file%error)
+      expected = [(file%whole(trim(checksums(s))), s=1, size(species)), file%whole("grid_checksum")]
+      converted = precision_in(file, "precision") /= precision_name
+      call choose_unit(file, layout, converted, species)
+      do s = 1, size(species)
+        start(:, s) = read_starts(file, trim(starts(s)), layout%plane_count, species(s)%count)
+        of_markers(s) = read_markers(file, trim(groups(s)), layout, routes, start(:, s), species(s)%markers)
+        if (species(s)%markers%error%raised()) file%error = species(s)%markers%error
+      end do
+      do k = 0, layout%own_planes - 1
+        call file%read("/phi", row_of(layout, k, 1), phi(:, k), patch%first(patch%held%first))
+        do slot = 1, size(saved, 3)
+          call file%read("/saved_phi", row_of(layout, k, slot), saved(:, k, slot), patch%first(patch%held%first))
+        end do
+      end do
+      call file%read("/zonal_gradient", 0_i8, zonal_gradient)
+      call layout%world%share_error(file%error)
+      if (.not. file%error%raised()) then
+        of_grid = digest(layout, patch, self%header%step, start, phi, saved, zonal_gradient, history)
+        do s = 1, size(species)
+          if (of_markers(s) == expected(s)) cycle
+          call file%damaged("its "//species(s)%noun//"s differ from their checksum")
+        end do
+        if (of_grid /= expected(size(expected))) then
+          if (layout%world%rank == 0) call file%damaged("its field or its history differs from their checksum")
+        end if
+      end if
+      call error%adopt(file%error)
+    end associate
     call layout%world%share_error(error)
-  end subroutine read_checkpoint
+  end subroutine read
 
   !> Collective. Empties the stores, and gives them the unit of weight that the file's markers need.
   subroutine choose_unit(file, layout, converted, species)
@@ -316,14 +352,14 @@ contains
 
   subroutine read_history(file, history)
     type(h5_file_t), intent(inout) :: file
-    type(history_t), intent(inout) :: history
+    type(rows_t), intent(inout) :: history
     integer :: s
 
     history%mixed = precision_in(file, "history_precision") /= precision_name
     call restore_history(file, "/history/", int(file%whole("step")) + 1, history)
     do s = original_series + 1, size(series)
       if (.not. file%has("/history/"//trim(series(s)%name))) cycle
-      if (history%digest(s, s) /= file%whole(trim(series(s)%name)//"_checksum")) then
+      if (history%digest(s) /= file%whole(trim(series(s)%name)//"_checksum")) then
         call file%damaged("its "//trim(series(s)%name)//" differs from its checksum")
       end if
     end do

@@ -41,7 +41,7 @@ module gs_h5
     type(error_t) :: error
     character(:), allocatable, private :: path
     integer(hid_t), private :: id = -1
-    logical, private :: reading = .false.
+    logical, private :: reading = .false., guarded = .false., in_directory = .false.
     type(group_t), private :: ranks  !< that have it open together
   contains
     procedure :: create, join, open, close, add_group, define, put, make_scale, attach_scale, has, rows, text, whole
@@ -82,13 +82,15 @@ contains
   end function begin
 
   !> On one rank: starts the draft of a file.
-  subroutine create(self, path, content)
+  subroutine create(self, path, content, guarded)
     class(h5_file_t), intent(inout) :: self
     character(*), intent(in) :: path, content
+    logical, intent(in) :: guarded  !< what this rank alone writes gets HDF5's checksums, which every reader verifies
     integer(hid_t) :: access
     integer :: status
 
     access = self%begin(path)
+    self%guarded = guarded
     call create_with_hints(draft(path))
     call h5fcreate_f(draft(path), H5F_ACC_TRUNC_F, self%id, status, access_prp=access)
     call self%check(status, "the file")
@@ -110,15 +112,13 @@ contains
     if (.not. self%error%raised()) call self%enter(path, .false., world)
   end subroutine join
 
-  !> Collective, to read. Rank 0 has opened the file before, and found it sound. It reads the metadata for all.
+  !> Collective, to read a file that rank 0 has found sound. That rank reads the metadata for all.
   subroutine open_together(self, path, world)
     class(h5_file_t), intent(inout) :: self
     character(*), intent(in) :: path
     type(group_t), intent(in) :: world
 
-    call self%close()
-    call world%share_error(self%error)
-    if (.not. self%error%raised()) call self%enter(path, .true., world)
+    call self%enter(path, .true., world)
   end subroutine open_together
 
   subroutine enter(self, path, reading, world)
@@ -138,6 +138,7 @@ contains
     name = path(index(path, "/", back=.true.) + 1:)
     if (.not. reading) name = draft(name)
     call enter_directory_of(path, self%error)
+    self%in_directory = .true.
     call world%share_error(self%error)
     if (.not. self%error%raised()) then
       call h5fopen_f(name, merge(H5F_ACC_RDONLY_F, H5F_ACC_RDWR_F, reading), self%id, status, access)
@@ -167,7 +168,7 @@ contains
     type(h5_file_t) :: file
 
     if (world%rank == 0) then
-      call file%create(path, "gyroshift trial")
+      call file%create(path, "gyroshift trial", guarded=.false.)
       call file%define("/room", [max(bytes/8, int(world%size, i8))], as_long)
     end if
     call file%join(path, world)
@@ -212,7 +213,8 @@ contains
     if (self%id >= 0) call h5fclose_f(self%id, status)
     call self%check(status, "the file")
     self%id = -1
-    call leave_directory()
+    if (self%in_directory) call leave_directory()
+    self%in_directory = .false.
   end subroutine close
 
   subroutine check(self, status, what)
@@ -257,20 +259,29 @@ contains
     call h5gclose_f(group, status)
   end subroutine add_group
 
-  !> A dataset whose space is set aside at once and never filled. `extent` is in Fortran's order: rows come last.
-  subroutine define(self, name, extent, storage, units, long_name)
+  !> A dataset that is never filled. `extent` is in Fortran's order: rows come last. Unless it is guarded, its space is
+  !> set aside at once, so that all ranks can write to it.
+  subroutine define(self, name, extent, storage, units, long_name, guarded_rows)
     class(h5_file_t), intent(inout) :: self
     character(*), intent(in) :: name
     integer(i8), intent(in) :: extent(:)
     integer, intent(in) :: storage
     character(*), intent(in), optional :: units, long_name
+    integer, intent(in), optional :: guarded_rows  !< under one checksum, if the file is guarded
     integer(hid_t) :: types(5), properties, space, dataset
+    integer(hsize_t) :: chunk(size(extent))
     integer :: status
 
     if (self%error%raised()) return
     types = [H5T_IEEE_F64LE, H5T_IEEE_F32LE, H5T_STD_I64LE, H5T_STD_I32LE, H5T_STD_U8LE]
     call h5pcreate_f(H5P_DATASET_CREATE_F, properties, status)
-    call h5pset_alloc_time_f(properties, H5D_ALLOC_TIME_EARLY_F, status)
+    if (self%guarded .and. present(guarded_rows) .and. all(extent > 0)) then
+      chunk = [extent(:size(extent) - 1), min(extent(size(extent)), int(guarded_rows, i8))]
+      call h5pset_chunk_f(properties, size(chunk), chunk, status)
+      call h5pset_fletcher32_f(properties, status)
+    else
+      call h5pset_alloc_time_f(properties, H5D_ALLOC_TIME_EARLY_F, status)
+    end if
     call h5pset_fill_time_f(properties, H5D_FILL_TIME_NEVER_F, status)
     call h5screate_simple_f(size(extent), int(extent, hsize_t), space, status)
     call h5dcreate_f(self%id, name, types(storage), space, dataset, status, dcpl_id=properties)
@@ -293,7 +304,7 @@ contains
 
     storage = as_double
     if (present(whole)) storage = merge(as_long, as_double, whole)
-    call self%define(name, int(extent, i8), storage, units, long_name)
+    call self%define(name, int(extent, i8), storage, units, long_name, guarded_rows=huge(1))
     call self%write(name, 0_i8, values)
   end subroutine put
 

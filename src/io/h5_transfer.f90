@@ -4,7 +4,7 @@ module gs_h5_transfer
   ! allow(use-all)
   use hdf5
   use mpi_f08, only: MPI_COMM_SELF, MPI_File, MPI_File_close, MPI_File_open, MPI_Info, MPI_Info_create, MPI_INFO_NULL, &
-                     MPI_Info_set, MPI_MODE_CREATE, MPI_MODE_WRONLY, MPI_SUCCESS, operator(==)
+                     MPI_Info_set, MPI_MODE_CREATE, MPI_MODE_WRONLY, MPI_SUCCESS
   use gs_errors, only: error_t
   use gs_files, only: enter_directory_of, leave_directory
   use gs_group, only: group_t
@@ -14,7 +14,11 @@ module gs_h5_transfer
   private
   public :: set_hints, create_with_hints, use_mpi_io, transfer_rows, address_of
 
+  !> ROMIO's data sieving locks the file, and aborts on a file system without locks. No write here has holes to sieve.
+  character(*), parameter :: usual_hints = "romio_ds_write=disable romio_lustre_ds_in_coll=disable "
+
   type(MPI_Info) :: hints = MPI_INFO_NULL
+  logical :: hinted_by_user = .false.
   integer(i8), target :: nothing = 0
 
 contains
@@ -25,8 +29,9 @@ contains
     type(string_t), allocatable :: words(:)
     integer :: i
 
-    allocate (words, source=split(text, " "))
-    if (size(words) > 0) call MPI_Info_create(hints)
+    hinted_by_user = len_trim(text) > 0
+    allocate (words, source=split(usual_hints//text, " "))
+    call MPI_Info_create(hints)
     do i = 1, size(words)
       associate (word => words(i)%text, equals => index(words(i)%text, "="))
         call MPI_Info_set(hints, word(:equals - 1), word(equals + 1:))
@@ -42,7 +47,7 @@ contains
     type(error_t) :: problem
     integer :: code
 
-    if (hints == MPI_INFO_NULL) return
+    if (.not. hinted_by_user) return
     call enter_directory_of(path, problem)
     if (.not. problem%raised()) then
       call MPI_File_open(MPI_COMM_SELF, path(index(path, "/", back=.true.) + 1:), MPI_MODE_CREATE + MPI_MODE_WRONLY, &

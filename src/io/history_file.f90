@@ -4,7 +4,7 @@ module gs_history_file
   use gs_errors, only: error_t
   use gs_grid, only: grid_t
   use gs_h5, only: as_double, as_long, h5_file_t
-  use gs_history, only: history_t, original_series, rows_a_page, series
+  use gs_history, only: history_t, original_series, series
   use gs_key, only: longest_list
   use gs_keys, only: most_tracers
   use gs_kinds, only: dp, i8
@@ -12,10 +12,11 @@ module gs_history_file
   use gs_origin_file, only: store_origin, stored_origin
   use gs_plasma, only: plasma_t
   use gs_precision, only: precision_name
+  use gs_rows, only: rows_t
   implicit none (type, external)
   private
   public :: draft_history, draft_tracers, read_history_deck, store_history, restore_history, precision_of
-  public :: fit_to_parent
+  public :: fitted_to_parent
 
   character(*), parameter :: content = "gyroshift history"
   logical, parameter :: of_tracers(size(series)) = series%across == "tracer"
@@ -27,11 +28,11 @@ contains
     character(*), intent(in) :: path, deck
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
-    type(history_t), intent(in) :: history
+    type(rows_t), intent(in) :: history
     type(error_t), intent(inout) :: error
     type(h5_file_t) :: file
 
-    call file%create(path, content)
+    call file%create(path, content, guarded=.true.)
     call describe(file, deck, plasma, history)
     call file%set("/", "q_middle", plasma%equilibrium%q(grid%radius(grid%last_ring/2)))
     call store_axes(file, "/", history)
@@ -48,11 +49,11 @@ contains
   subroutine draft_tracers(path, deck, plasma, history, error)
     character(*), intent(in) :: path, deck
     type(plasma_t), intent(in) :: plasma
-    type(history_t), intent(in) :: history
+    type(rows_t), intent(in) :: history
     type(error_t), intent(inout) :: error
     type(h5_file_t) :: file
 
-    call file%create(path, "gyroshift tracers")
+    call file%create(path, "gyroshift tracers", guarded=.true.)
     call describe(file, deck, plasma, history)
     call store_counting(file, "/", "tracer", history%tracers, "identity of the marker")
     call store_series(file, "/", history, of_tracers .or. series%name == "time" .or. series%name == "step")
@@ -64,7 +65,7 @@ contains
     type(h5_file_t), intent(inout) :: file
     character(*), intent(in) :: deck
     type(plasma_t), intent(in) :: plasma
-    type(history_t), intent(in) :: history
+    type(rows_t), intent(in) :: history
 
     call file%set("/", "deck", deck)
     call file%set("/", "precision", precision_of(history))
@@ -74,23 +75,25 @@ contains
   end subroutine describe
 
   pure function precision_of(history) result(name)
-    type(history_t), intent(in) :: history
+    type(rows_t), intent(in) :: history
     character(:), allocatable :: name
 
     name = precision_name
     if (history%mixed) name = "mixed"
   end function precision_of
 
-  subroutine read_history_deck(path, deck, origin, error)
+  subroutine read_history_deck(path, deck, origin, rows, error)
     character(*), intent(in) :: path
     character(:), allocatable, intent(out) :: deck
     type(origin_t), intent(out) :: origin
+    integer(i8), intent(out) :: rows
     type(error_t), intent(inout) :: error
     type(h5_file_t) :: file
 
     call file%open(path, content)
     deck = file%text("deck")
     origin = stored_origin(file)
+    rows = file%rows("/time")
     call file%close()
     call error%adopt(file%error)
   end subroutine read_history_deck
@@ -99,7 +102,7 @@ contains
   subroutine store_history(file, group, history)
     type(h5_file_t), intent(inout) :: file
     character(*), intent(in) :: group  !< ends with a slash
-    type(history_t), intent(in) :: history
+    type(rows_t), intent(in) :: history
 
     call store_origin(file, history%origin)
     call store_axes(file, group, history)
@@ -110,29 +113,37 @@ contains
   subroutine store_series(file, group, history, wanted)
     type(h5_file_t), intent(inout) :: file
     character(*), intent(in) :: group
-    type(history_t), intent(in) :: history
+    type(rows_t), intent(in) :: history
     logical, intent(in) :: wanted(size(series))
     character(:), allocatable :: name
+    real(dp), allocatable :: numbers(:, :)
     integer :: s, page
 
     do s = 1, size(series)
       if (history%width(s) == 0 .or. .not. wanted(s)) cycle
       name = group//trim(series(s)%name)
-      call file%define(name, int(pack([history%width(s), history%rows], [series(s)%across /= "", .true.]), i8), &
-                       merge(as_long, as_double, series(s)%whole), trim(series(s)%units), trim(series(s)%long_name))
-      do page = 1, history%page_count()
-        call file%write(name, (page - 1_i8)*rows_a_page, history%page_of(s, page))
-      end do
+      call file%define(name, int(pack([history%width(s), history%count], [series(s)%across /= "", .true.]), i8), &
+                       merge(as_long, as_double, series(s)%whole), trim(series(s)%units), trim(series(s)%long_name), &
+                       history%rows_a_page)
       if (s == 1) call file%make_scale(group, "time")
       if (s > 1) call file%attach_scale(name, 1, group//"time")
       if (series(s)%across /= "") call file%attach_scale(name, 2, group//trim(series(s)%across))
+    end do
+    do page = 1, history%page_count()
+      if (file%error%raised()) return
+      call history%read_page(page, numbers, file%error)
+      do s = 1, size(series)
+        if (.not. wanted(s)) cycle
+        call file%write(group//trim(series(s)%name), (page - 1_i8)*history%rows_a_page, &
+                        pack(numbers(history%numbers_before(s) + 1:history%numbers_before(s + 1), :), .true.))
+      end do
     end do
   end subroutine store_series
 
   subroutine store_axes(file, group, history)
     type(h5_file_t), intent(inout) :: file
     character(*), intent(in) :: group
-    type(history_t), intent(in) :: history
+    type(rows_t), intent(in) :: history
 
     call store_counting(file, group, "mode", size(history%mode_n), "index of the diagnosed mode")
     call store_counting(file, group, "spectrum_n", history%highest_n + 1, "toroidal mode number")
@@ -158,36 +169,42 @@ contains
   end subroutine store_counting
 
   !> A parent's history is read only to verify its checkpoint, and may have other modes and tracers than the branch.
-  subroutine fit_to_parent(file, group, history)
+  type(history_t) function fitted_to_parent(file, group, own) result(history)
     type(h5_file_t), intent(inout) :: file
     character(*), intent(in) :: group
-    type(history_t), intent(inout) :: history
+    type(history_t), intent(in) :: own
 
+    history = own
     history%mode_n = spread(0, 1, min(file%rows(group//"mode"), int(longest_list, i8)))
     history%tracers = 0
     if (file%has(group//"tracer")) history%tracers = int(min(file%rows(group//"tracer"), int(most_tracers, i8)))
-  end subroutine fit_to_parent
+  end function fitted_to_parent
 
   subroutine restore_history(file, group, most_rows, history)
     type(h5_file_t), intent(inout) :: file
     character(*), intent(in) :: group
     integer, intent(in) :: most_rows
-    type(history_t), intent(inout) :: history
-    real(dp), allocatable :: values(:)
-    integer(i8) :: rows
-    logical :: stored
-    integer :: s, page
+    type(rows_t), intent(inout) :: history
+    real(dp), allocatable :: numbers(:, :), values(:)
+    integer(i8) :: rows, before
+    integer :: s, count, row
 
     rows = file%rows(group//"time")
     if (rows > most_rows) call file%damaged("its history has more rows than steps")
-    if (file%error%raised()) return
-    call history%extend_to(int(rows))
-    do s = 1, size(series)
-      stored = file%has(group//trim(series(s)%name)) .or. s <= original_series
-      do page = 1, history%page_count()
-        values = spread(ieee_value(0.0_dp, ieee_quiet_nan), 1, history%width(s)*history%rows_of_page(page))
-        if (stored) call file%read(group//trim(series(s)%name), (page - 1_i8)*rows_a_page, values)
-        call history%set_page(s, page, values)
+    allocate (numbers(history%row_length(), history%rows_a_page))
+    do before = 0, rows - 1, history%rows_a_page
+      count = int(min(rows - before, int(history%rows_a_page, i8)))
+      do s = 1, size(series)
+        values = spread(ieee_value(0.0_dp, ieee_quiet_nan), 1, history%width(s)*count)
+        if (file%has(group//trim(series(s)%name)) .or. s <= original_series) then
+          call file%read(group//trim(series(s)%name), before, values)
+        end if
+        numbers(history%numbers_before(s) + 1:history%numbers_before(s + 1), :count) = &
+          reshape(values, [history%width(s), count])
+      end do
+      if (file%error%raised()) return
+      do row = 1, count
+        call history%add(numbers(:, row), file%error)
       end do
     end do
   end subroutine restore_history

@@ -4,7 +4,7 @@ module gs_json
   use gs_errors, only: error_t
   use gs_files, only: write_text
   use gs_kinds, only: dp, i8
-  use gs_text, only: hex, newline, str
+  use gs_text, only: hex, newline, str, string_t
   implicit none (type, external)
   private
   public :: quoted
@@ -20,8 +20,8 @@ module gs_json
     logical, private :: empty = .true.   !< the innermost object or list has no item yet
   contains
     procedure :: open_object, open_list, close, put_raw, document, save
-    generic :: put => put_text, put_integer, put_long, put_real, put_logical
-    procedure, private :: put_text, put_integer, put_long, put_real, put_logical, emit, open
+    generic :: put => put_text, put_integer, put_long, put_real, put_logical, put_texts
+    procedure, private :: put_text, put_integer, put_long, put_real, put_logical, put_texts, emit, open
   end type json_t
 
 contains
@@ -103,6 +103,19 @@ contains
 
     call self%put_raw(key, quoted(value))
   end subroutine put_text
+
+  subroutine put_texts(self, key, values)
+    class(json_t), intent(inout) :: self
+    character(*), intent(in) :: key
+    type(string_t), intent(in) :: values(:)
+    integer :: i
+
+    call self%open_list(key)
+    do i = 1, size(values)
+      call self%put_text("", values(i)%text)
+    end do
+    call self%close()
+  end subroutine put_texts
 
   subroutine put_integer(self, key, value)
     class(json_t), intent(inout) :: self

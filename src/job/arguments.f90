@@ -3,7 +3,7 @@ module gs_arguments
   use gs_deck, only: deck_t, new_deck
   use gs_errors, only: error_t
   use gs_factory, only: catalogue, catalogue_t, check_shifter_name
-  use gs_files, only: last_name
+  use gs_files, only: exists, last_name
   use gs_key, only: key_table_t
   use gs_kinds, only: i8
   use gs_random, only: hash
@@ -52,6 +52,15 @@ contains
         call append(self%words, text)
       end if
       i = i + 1
+    end do
+    if (size(self%words) > 0 .or. all(self%command /= [character(7) :: "run", "check", "compare"])) return
+    ! The path of a deck may look like an override, as n=6/deck.nml does.
+    do i = 1, size(self%overrides)
+      if (.not. exists(self%overrides(i)%text)) cycle
+      if (exists(self%overrides(i)%text//"/.")) cycle
+      self%words = self%overrides(i:i)
+      self%overrides = [self%overrides(:i - 1), self%overrides(i + 1:)]
+      return
     end do
   end function read_arguments
 

@@ -2,8 +2,7 @@
 module gs_lock
   use, intrinsic :: iso_c_binding, only: c_char, c_int, c_null_char
   use gs_errors, only: error_t
-  use gs_files, only: reason
-  use gs_group, only: group_t
+  use gs_files, only: check_write
   implicit none (type, external)
   private
   public :: check_lock, take_lock, drop_lock
@@ -39,8 +38,7 @@ contains
     if (gs_lock_is_held(lock_file(directory, command)) /= 0) call refuse(directory, command, error)
   end subroutine check_lock
 
-  subroutine take_lock(world, directory, command, error)
-    type(group_t), intent(in) :: world
+  subroutine take_lock(directory, command, error)
     character(*), intent(in) :: directory, command
     type(error_t), intent(inout) :: error
     integer :: code
@@ -48,8 +46,8 @@ contains
     code = gs_take_lock(lock_file(directory, command))
     if (code == held_by_another) then
       call refuse(directory, command, error)
-    else if (code /= 0) then
-      call world%say("warning: "//directory//" cannot be locked ("//reason(code)//"), so keep other jobs out of it")
+    else
+      call check_write(code, "to "//directory, error)
     end if
   end subroutine take_lock
 

@@ -1,5 +1,7 @@
 !> From a deck, its overrides and the equilibrium file that it names, to a problem.
 module gs_problem_files
+  use gs_advice, only: best_of, cuts_of
+  use gs_cut, only: cut_t
   use gs_deck, only: deck_t, from_command_line
   use gs_equilibrium, only: equilibrium_t
   use gs_equilibrium_file, only: read_equilibrium
@@ -9,7 +11,7 @@ module gs_problem_files
   use gs_problem, only: problem_t
   use gs_reader, only: largest_deck_bytes
   use gs_solver_options, only: read_solver_options
-  use gs_text, only: string_t
+  use gs_text, only: counted, string_t
   implicit none (type, external)
   private
   public :: read_problem
@@ -27,6 +29,8 @@ contains
     type(equilibrium_t), allocatable :: table
     character(:), allocatable :: text, copy_name
     type(error_t) :: unread
+    type(problem_t) :: parsed
+    logical :: sound
 
     if (world%rank == 0) call read_text(path, largest_deck_bytes + 1, text, error)
     call world%share_error(error)
@@ -44,10 +48,31 @@ contains
       ! So all that compares two decks compares their equilibria, and a run's own deck finds its copy.
       call problem%deck%set_text("equilibrium", copy_name)
     end if
+    parsed = problem
+    sound = .not. error%raised()
     call problem%derive(ranks, error, table)
+    if (error%raised() .and. sound .and. ranks > 0) call recommend_cut(parsed, ranks, error, table)
     if (error%raised()) return
     problem%solver_options = read_solver_options(world, problem%deck%text("petsc_options"), error)
   end subroutine read_problem
+
+  !> Adds to the error, if only the cut is at fault.
+  subroutine recommend_cut(problem, ranks, error, table)
+    type(problem_t), intent(inout) :: problem
+    integer, intent(in) :: ranks
+    type(error_t), intent(inout) :: error
+    type(equilibrium_t), intent(in), optional :: table
+    type(error_t) :: on_any_ranks
+    type(cut_t), allocatable :: cuts(:)
+    type(cut_t) :: best
+
+    call problem%derive(0, on_any_ranks, table)
+    if (on_any_ranks%raised()) return
+    allocate (cuts, source=cuts_of(problem, ranks))
+    if (size(cuts) == 0) return
+    best = best_of(problem, cuts)
+    error%message = error%message//"; or keep "//counted(ranks, "rank")//" and set "//best%keys()
+  end subroutine recommend_cut
 
   !> A deck's is relative to the deck, and an override to the working directory.
   function equilibrium_path(deck) result(path)

@@ -85,11 +85,7 @@ contains
       if (fabric%one_sided /= "") call json%put("one_sided_component", trim(fabric%one_sided))
       if (fabric%probed) call json%put("one_sided_emulated", fabric%emulated)
     end associate
-    call json%open_list("hosts")
-    do i = 1, size(machine%hosts)
-      call json%put("", machine%hosts(i)%text)
-    end do
-    call json%close()
+    call json%put("hosts", machine%hosts)
     call json%open_list("ranks_on_hosts")
     do i = 1, size(machine%ranks_on_hosts)
       call json%put("", machine%ranks_on_hosts(i))

@@ -1,6 +1,7 @@
 /* The stencil of stencil.f90, as the inner loops in C see it. */
 #include <stdint.h>
 
+#include "../base/vector_bytes.h"
 #include "precision.h"
 
 #if REAL_BYTES == 4
@@ -17,10 +18,10 @@ typedef uint64_t unsigned_word;
 
 /* The reals in the widest vector, and the list f(0), f(1), ... of as many. */
 #define FOUR(f, i) f((i)), f((i + 1)), f((i + 2)), f((i + 3))
-#if __BIGGEST_ALIGNMENT__ >= 16 * REAL_BYTES
+#if VECTOR_BYTES >= 16 * REAL_BYTES
 #define LANES 16
 #define EACH_LANE(f) FOUR(f, 0), FOUR(f, 4), FOUR(f, 8), FOUR(f, 12)
-#elif __BIGGEST_ALIGNMENT__ >= 8 * REAL_BYTES
+#elif VECTOR_BYTES >= 8 * REAL_BYTES
 #define LANES 8
 #define EACH_LANE(f) FOUR(f, 0), FOUR(f, 4)
 #else

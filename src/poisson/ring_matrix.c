@@ -12,7 +12,9 @@
 
 #include <omp.h>
 
-enum { lanes = 16, width = __BIGGEST_ALIGNMENT__ / 4 < lanes ? __BIGGEST_ALIGNMENT__ / 4 : lanes, most_degree = 64 };
+#include "../base/vector_bytes.h"
+
+enum { lanes = 16, width = VECTOR_BYTES / 4, most_degree = 64 };
 enum { usual = 8 }; /* every chunk has at least so many diagonals, so that the loop over the rest is seldom entered */
 typedef float Floats __attribute__((vector_size(4 * width), aligned(4)));
 typedef double Doubles __attribute__((vector_size(4 * width), aligned(8)));
@@ -44,18 +46,22 @@ static void *vectors(size_t chunks, size_t number_bytes) {
   return memory ? memset(memory, 0, (chunks + 1) * lanes * number_bytes) : NULL;
 }
 
-/* Gives the neighbours' rings of a padded vector their values. */
+/* Gives the neighbours' rings of a padded vector their values. All threads call it, and only the main one calls MPI. */
 static void exchange(const RingMatrix *m, void *x, size_t number_bytes) {
   if (m->ranks == 1 || m->rings == 0) return;
-  const Ring ends[] = {m->ring[-1], m->ring[m->rings], m->ring[0], m->ring[m->rings - 1]};
-  MPI_Request requests[4];
-  for (int i = 0; i < 4; i++) {
-    char *start = (char *)x + number_bytes * lanes * ends[i].first_chunk;
-    const int bytes = (int)number_bytes * (ends[i].nodes + lanes - 1), rank = i % 2 ? m->outer_rank : m->inner_rank;
-    if (i < 2) MPI_Irecv(start, bytes, MPI_BYTE, rank, 0, m->comm, requests + i);
-    else MPI_Isend(start, bytes, MPI_BYTE, rank, 0, m->comm, requests + i);
+  if (omp_get_thread_num() == 0) {
+    const Ring ends[] = {m->ring[-1], m->ring[m->rings], m->ring[0], m->ring[m->rings - 1]};
+    MPI_Request requests[4];
+    for (int i = 0; i < 4; i++) {
+      char *start = (char *)x + number_bytes * lanes * ends[i].first_chunk;
+      const int bytes = (int)number_bytes * (ends[i].nodes + lanes - 1), rank = i % 2 ? m->outer_rank : m->inner_rank;
+      if (i < 2) MPI_Irecv(start, bytes, MPI_BYTE, rank, 0, m->comm, requests + i);
+      else MPI_Isend(start, bytes, MPI_BYTE, rank, 0, m->comm, requests + i);
+    }
+    MPI_Status statuses[4];
+    MPI_Waitall(4, requests, statuses);
   }
-  MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+#pragma omp barrier
 }
 
 static PetscErrorCode find_neighbours(RingMatrix *m, Mat assembled) {
@@ -189,7 +195,6 @@ void ring_matrix_multiply(const RingMatrix *m, const double *x, double *product)
       memcpy(m->wide + lanes * m->ring[i].first_chunk, x + m->ring[i].first_row, m->ring[i].nodes * sizeof *x);
       WRAP(m->wide, m->ring[i]);
     }
-#pragma omp single
     exchange(m, m->wide, sizeof *x);
 #pragma omp for schedule(dynamic, 4)
     for (int i = 0; i < m->rings; i++)
@@ -271,7 +276,6 @@ void ring_matrix_nearly_solve(const RingMatrix *m, const double *right_side, dou
 #pragma omp for schedule(static, 4)
         for (int i = 0; i < m->rings; i++) iterate(m, k, m->ring[i], right_side, 1 / unit);
         if (m->ranks == 1 || k == m->degree - 1) continue;
-#pragma omp single
         exchange(m, m->iterate[k % 2], sizeof(float));
       }
     }

@@ -1,7 +1,7 @@
 !> MPI messages of packed markers, one for each lane. A message's length is its count.
 module gs_mailbox
   use mpi_f08, only: MPI_BYTE, MPI_Get_count, MPI_Irecv, MPI_Isend, MPI_Request, MPI_REQUEST_NULL, MPI_Status, &
-                     MPI_STATUSES_IGNORE, MPI_UNDEFINED, MPI_Waitall, MPI_Waitany
+                     MPI_STATUSES_IGNORE, MPI_Waitall, MPI_Waitany, operator(/=)
   use gs_errors, only: error_t
   use gs_holes, only: holes_t
   use gs_kinds, only: byte, i8
@@ -73,10 +73,14 @@ contains
     type(MPI_Status) :: status
 
     call shifter%layout%profile%begin_wait()
-    call MPI_Waitany(size(self%lanes), self%receives, i, status)
-    arrives = i /= MPI_UNDEFINED
-    if (arrives) call MPI_Get_count(status, MPI_BYTE, bytes)
-    if (.not. arrives) call MPI_Waitall(size(self%lanes), self%sends, MPI_STATUSES_IGNORE)
+    arrives = any([(self%receives(i) /= MPI_REQUEST_NULL, i=1, size(self%lanes))])
+    if (arrives) then
+      call MPI_Waitany(size(self%lanes), self%receives, i, status)
+      i = status%MPI_TAG  ! in MPICH 4.0 to 4.2.1, mpi_f08 gives an index that is off by one
+      call MPI_Get_count(status, MPI_BYTE, bytes)
+    else
+      call MPI_Waitall(size(self%lanes), self%sends, MPI_STATUSES_IGNORE)
+    end if
     call shifter%layout%profile%end_wait()
     call shifter%lap(waiting)
   end function arrives

@@ -43,10 +43,21 @@ module gs_mpi_partitioned
 
 contains
 
+  !> A rank's first partitioned call in Open MPI 5 starts a collective over the world, which hangs unless every rank
+  !> makes one. So each sends itself a byte.
   subroutine reserve(self, error)
     class(mpi_partitioned_t), intent(inout) :: self
     type(error_t), intent(inout) :: error
+    integer(byte), asynchronous :: sent(1), received(1)
 
+    sent = 0
+    associate (rank => self%layout%world%rank, comm => self%layout%world%comm%MPI_VAL)
+      self%requests(1)%MPI_VAL = gs_start_partitioned(.true._c_bool, sent, 1, 1, rank, 1, comm)
+      self%requests(2)%MPI_VAL = gs_start_partitioned(.false._c_bool, received, 1, 1, rank, 1, comm)
+    end associate
+    call MPI_Pready(0, self%requests(1))
+    call self%start_clock()
+    call self%wait()
     call self%mail%reserve(self%route, max_reach, self%capacity + most_parts, error)
   end subroutine reserve
 

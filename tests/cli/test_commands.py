@@ -93,15 +93,6 @@ def test_coarray_options_are_offered_or_refused_by_name():
         assert "caf-atom needs coarrays" in done.stderr and "grid_transport = 'caf' needs coarrays" in done.stderr
 
 
-def test_check_counts_the_history(tmp_path):
-    """10,001 rows of 7 + 3 x 8 + 5 x 91 numbers, and 163 of the spectrum."""
-    (tmp_path / "deck").write_text("&input_parameters mstep=10000 ndiag=1 /")
-    short, long = (gyroshift("check", "deck", *keys, cwd=tmp_path).stdout for keys in (["mstep=0"], []))
-    assert "keeps: 51.9 MB" in long
-    memory = [float(re.findall(r"([\d.]+) MB +[\d.]+%", text)[-1]) for text in (short, long)]
-    assert memory[1] - memory[0] == pytest.approx(51.9, abs=0.11)
-
-
 def test_threads_are_those_that_the_limit_allows(tmp_path):
     limited = {**environment(threads=4), "OMP_THREAD_LIMIT": "2"}
     assert run(SMOKE, tmp_path, "mstep=1", env=limited)["threads"] == 2

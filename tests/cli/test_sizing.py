@@ -52,8 +52,20 @@ def test_a_size_that_is_unclear_is_refused(text):
     assert "such as 256GB" in done.stderr and done.stdout == ""
 
 
+def slurm(processors, **others):
+    job = {"MEM_PER_CPU": 50, "JOB_CPUS_PER_NODE": processors, **others}
+    return {f"SLURM_{name}": str(value) for name, value in job.items()}
+
+
 @pytest.mark.parametrize(
-    "job", [{"SLURM_MEM_PER_NODE": "100"}, {"SLURM_MEM_PER_CPU": "50", "SLURM_JOB_CPUS_PER_NODE": "2(x3)"}]
+    "job",
+    [
+        {"SLURM_MEM_PER_NODE": "100"},
+        slurm("2(x3)"),
+        slurm("1,2(x3)"),
+        slurm("1,2(x3)", NODEID=0, STEP_NUM_NODES=3),
+        slurm("64(x2),2,64", NODEID=2, STEP_NUM_NODES=4),
+    ],
 )
 def test_a_run_keeps_to_the_memory_of_its_slurm_job(tmp_path, job):
     done = gyroshift("run", DECK, "--out", tmp_path / "out", env=environment() | job, status=2)
@@ -82,3 +94,21 @@ def test_the_launcher_of_another_mpi_is_refused(tmp_path, name):
         assert "has started 4 processes" in done.stderr and name in done.stderr
     assert list(tmp_path.iterdir()) == []
     gyroshift("check", SMOKE, env=environment() | {name: "4"})
+
+
+def test_every_message_recommends_the_same_cut():
+    deck, ranks = INPUTS / "benchmark" / "machine-electrons.nml", ["--ranks", 100000]
+    refused = gyroshift("check", deck, *ranks, status=2)
+    document = json.loads(gyroshift("check", deck, *ranks, "--json", status=2).stdout)
+    cut = document["recommended"]
+    keys = [f"{key}={cut[key]}" for key in ("nradial_dom", "npartdom", "poisson_layout")]
+    assert " ".join(keys) in refused.stdout and " ".join(keys) in refused.stderr
+    assert document["error"] in refused.stderr
+    taken = json.loads(gyroshift("check", deck, *keys, *ranks, "--json").stdout)
+    assert taken["recommended"] == cut and taken["bytes_per_rank"] == cut["bytes_per_rank"] < 200e6
+
+
+def test_a_deck_whose_path_looks_like_an_override(tmp_path):
+    (tmp_path / "micell=1").mkdir()
+    (tmp_path / "micell=1" / "t.nml").write_text(SMOKE.read_text())
+    assert json.loads(gyroshift("check", "micell=1", "micell=1/t.nml", "--json", cwd=tmp_path).stdout)["micell"] == 1

@@ -50,7 +50,7 @@ def test_options_that_steer_a_distributed_solve_agree_to_its_tolerance(tmp_path)
     ("keys", "ranks", "cause"),
     [
         ("nradial_dom=12", 12, "no ring of its own; the nearest that fits: nradial_dom=9"),
-        ("nradial_dom=3", 7, "the nearest that fit: 6 and 9; or keep 7 and set nradial_dom=1 npartdom=7"),
+        ("nradial_dom=3", 7, "the nearest that fit: 6 and 9; or keep 7 ranks and set nradial_dom="),
     ],
 )
 def test_cut_that_does_not_fit_is_refused_with_the_nearest(keys, ranks, cause):

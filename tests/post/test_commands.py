@@ -322,3 +322,8 @@ def test_the_timeline_shows_waiting_apart(smoke, post, figures):
     post("timeline", smoke, "--out", ".")
     assert 0 < sum(boxes()) < len(trace.start)
     assert "the trace ends at" in post("timeline", smoke, "--window", 1e8, 1e9, fails=True)
+
+
+def test_one_plasma_is_one_curve_however_it_is_cut(variant, post):
+    post("scaling", variant(1), variant(2, nradial_dom=2), variant(4, nradial_dom=4, poisson_layout="distributed"))
+    assert [row["curve"] for row in read_csv("scaling.csv")] == ["", "", ""]

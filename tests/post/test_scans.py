@@ -96,3 +96,13 @@ def test_an_unknown_key_is_refused_before_anything_is_written(post, made_up):
     run = growing(made_up, 0.2, kappati=7)
     assert "no key kapati; did you mean kappati?" in post("fit", run.path, "--against", "kapati", fails=True)
     assert not Path("fit.csv").exists()
+
+
+def test_no_earlier_scan_stays_beside_new_results(post, tmp_path, smoke):
+    (tmp_path / "scan.csv").write_text("the user's own")
+    post("fit", smoke)
+    assert (tmp_path / "scan.csv").read_text() == "the user's own"
+    post("fit", smoke, "--against", "kappati")
+    assert (tmp_path / "scan.png").exists()
+    post("fit", smoke)
+    assert not list(tmp_path.glob("scan.*"))

@@ -3,8 +3,10 @@
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import h5py
@@ -14,6 +16,19 @@ FIXTURES = ROOT / "tests" / "fixtures"
 TINY = FIXTURES / "tiny.nml"
 #: Overrides for a run that goes on, without growing, until it is stopped.
 ENDLESS = ["mstep=100000000", "dt=1e-6"]
+
+
+@cache
+def _odd_library():
+    folder = tempfile.TemporaryDirectory()
+    library = Path(folder.name) / "odd.so"
+    subprocess.run(["cc", "-shared", "-fPIC", FIXTURES / "odd_system.c", "-o", library, "-ldl"], check=True)
+    return folder, str(library)
+
+
+def odd_system(oddity):
+    """The environment in which odd_system.c changes that of the system."""
+    return {"LD_PRELOAD": _odd_library()[1], "ODD": oddity}
 
 
 def history(out):

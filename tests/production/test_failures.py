@@ -1,5 +1,6 @@
 """A failure stops all ranks with status 1, names its step and cause once, and keeps the good checkpoint."""
 
+import json
 import os
 import re
 import resource
@@ -35,7 +36,9 @@ OVERFLOW = ["dt=0.1", "kappati=1000", "nonlinear=0", "amplitude=1e100"]
 def test_blow_up_keeps_the_last_good_step(tmp_path, overrides, cause, ranks):
     message = failure(TINY, *overrides, "mstep=500", "checkpoint_every=1", "--out", tmp_path, ranks=ranks)
     assert re.search(f"step {checkpoint_step(tmp_path) + 1}: .*{cause}", message)
-    assert not (tmp_path / "summary.json").exists()
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["completed"], summary["verification"]["status"]) == (False, "failed")
+    assert message.endswith(summary["error"]) and summary["checkpoint_step"] == checkpoint_step(tmp_path)
     before = files(tmp_path)["checkpoint.h5"], history(tmp_path)
     assert failure(TINY, *overrides, "npartdom=1", "irun=1", "--out", tmp_path) == message
     assert (files(tmp_path)["checkpoint.h5"], history(tmp_path)) == before
@@ -76,7 +79,9 @@ def test_failed_allocation(tmp_path, ranks):
     done = subprocess.run(line, env=environment(), stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
     (message,) = errors(done.stderr)
     assert done.returncode == 1 and "step 0: cannot allocate" in message
-    assert list(tmp_path.iterdir()) == []
+    assert list(files(tmp_path)) == ["out/summary.json"]
+    assert message.endswith(json.loads((tmp_path / "out" / "summary.json").read_text())["error"])
+    assert run(TINY, tmp_path / "out")["completed"]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +101,7 @@ def test_full_disk_leaves_earlier_files_whole(tmp_path, room, name, ranks):
     assert process.returncode == 1 and re.search(rf"step \d+: cannot write .*{name}", message)
     assert "signal" not in stderr.lower() and "File too large" in message
     after = files(tmp_path)
-    assert set(after) == set(before) - {"summary.json"}
+    assert set(after) | {"summary.json"} == set(before)
     assert after["checkpoint.h5"] == before["checkpoint.h5"]
     assert history(tmp_path)["step"][0][0] >= 2
 
@@ -122,7 +127,7 @@ def test_file_that_cannot_be_written_is_found_before_the_first_step(tmp_path, na
     (tmp_path / name).touch() if name == "snapshots" else (tmp_path / name).mkdir()
     message = failure(TINY, *ENDLESS, "msnap=1", "--force", "--out", tmp_path, ranks=2)
     assert re.search(f"step 0: .*{name.removesuffix('.part')}: (Is a|Not a) directory", message)
-    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert {path.name for path in tmp_path.iterdir()} == {name, "summary.json"}
 
 
 def test_checkpoint_too_large_for_the_disk_is_found_before_the_first_step(tmp_path):
@@ -131,7 +136,7 @@ def test_checkpoint_too_large_for_the_disk_is_found_before_the_first_step(tmp_pa
 
     message = failure(SMOKE, *ENDLESS, "msnap=0", "--out", tmp_path, preexec_fn=limit_files)
     assert re.search("step 0: cannot write .*checkpoint.h5: File too large", message)
-    assert files(tmp_path) == {}
+    assert list(files(tmp_path)) == ["summary.json"]
 
 
 @pytest.mark.parametrize("component", ["ompio", "romio321"])

@@ -45,3 +45,10 @@ def test_cmake_refuses_a_petsc_without_real_doubles(tmp_path, macros):
     with pytest.raises(subprocess.CalledProcessError) as refusal:
         call("cmake", "-S", ROOT, "-B", tmp_path / "build", env={**environment(), "PKG_CONFIG_PATH": str(tmp_path)})
     assert "is complex or not in double precision" in " ".join(refusal.value.stderr.split())
+
+
+def test_cmake_refuses_a_petsc_that_is_too_old(tmp_path):
+    (tmp_path / "PETSc.pc").write_text("Name: PETSc\nDescription:\nVersion: 3.15.5\n")
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        call("cmake", "-S", ROOT, "-B", tmp_path / "build", env={**environment(), "PKG_CONFIG_PATH": str(tmp_path)})
+    assert "is 3.15.5; gyroshift needs 3.17" in " ".join(refusal.value.stderr.split())

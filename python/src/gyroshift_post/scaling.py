@@ -14,7 +14,7 @@ WEAK_TOLERANCE = 1.1  # micell is a whole number, so markers can only roughly ke
 
 # Runs share a curve only if they differ in none but these keys: the layout, and what leaves a step's work as it is.
 FREE_KEYS = (
-    *("npartdom", "irun", "mstep", "seed"),
+    *("nradial_dom", "npartdom", "poisson_layout", "irun", "mstep", "seed"),
     *("msnap", "checkpoint_every", "walltime_limit", "io_hints", "benchmark"),
 )
 # A weak study must grow the problem, and may grow the device with its grid.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from . import fields
 from .errors import PostError
-from .files import PathLike, read_json, reading
+from .files import Json, PathLike, read_json, reading
 from .run import file_of_run
 
 OUTSIDE_THE_LOOP = ("io", "setup")
@@ -59,10 +59,18 @@ class Timing:
         return sum(self.phases[name].mean for name in names if name in self.phases) / self.steps
 
 
+def read_summary(path: Path) -> Json:
+    """Of a job that has timings."""
+    summary = read_json(path, "summary")
+    if "error" in summary:
+        raise PostError(f"{path} has no timings, since the job failed: {summary['error']}")
+    return summary
+
+
 def open_timing(path: PathLike) -> Timing:
     """Reads a run's directory, or its summary.json."""
     path = file_of_run(path, "summary.json", "a run writes it when it ends")
-    summary = read_json(path, "summary")
+    summary = read_summary(path)
     with reading(path):
         if not fields.whole(summary, "steps", least=0):
             raise PostError(f"{path} has no timings: the job took no step")

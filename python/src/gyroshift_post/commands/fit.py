@@ -14,7 +14,17 @@ from ..findings import MODE_COLUMNS, Findings, examine
 from ..run import Run, open_run
 from ..scan import Scan, scan_against, settings_of, value_of
 from ..series import Window
-from .shared import add_out, add_units, add_window, print_table, save_csv, save_figure, save_picture, window_of
+from .shared import (
+    add_out,
+    add_units,
+    add_window,
+    print_table,
+    remove_stale,
+    save_csv,
+    save_figure,
+    save_picture,
+    window_of,
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,10 +53,13 @@ def main(arguments: Namespace) -> None:
     _print_scan(scan)
 
     out, ending = arguments.out or Path(), arguments.format
+    turbulent = [found for found in findings if found.chi]
+    if (out / "fit.csv").exists():  # otherwise files of these names are the user's own
+        remove_stale(out, ("chi", "scan"), ["chi"] * bool(turbulent) + ["scan"] * bool(key and scan.points))
     save_csv(table, out / "fit.csv")
     curves = group_by_settings((settings_of(found.run), fit) for found in shown for fit in found.fits)
     save_figure(spectrum(curves, units), out / f"fit.{ending}")
-    if turbulent := [found for found in findings if found.chi]:
+    if turbulent:
         save_picture(diffusivity(turbulent), out / f"chi.{ending}", units)
     if key and scan.points:
         save_picture(against_key(scan, units), out / f"scan.{ending}", units)

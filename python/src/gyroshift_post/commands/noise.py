@@ -8,7 +8,7 @@ from ..findings import noise_note
 from ..noise import entropy_balance, estimate_noise
 from ..run import open_run
 from ..units import units_of
-from .shared import add_out, add_run, add_units, add_window, save_picture, window_of
+from .shared import add_out, add_run, add_units, add_window, remove_stale, save_picture, window_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,5 +39,6 @@ def main(arguments: Namespace) -> None:
         raise PostError("; ".join(lacking))
     for reason in lacking:
         print(reason)
+    remove_stale(out, ("noise", "entropy"), pictures)
     for name, picture in pictures.items():
         save_picture(picture, out / f"{name}.{arguments.format}", units)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ..benchmarks import Contest, Rates, open_benchmark
 from ..errors import PostError
 from ..figures import benchmarks
-from .shared import add_out, save_figure
+from .shared import add_out, remove_stale, save_figure
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,8 +26,10 @@ def main(arguments: Namespace) -> None:
         for caution in result.cautions:
             print(f"{path}: {caution}")
         stem = f"{place}-{path.stem}" if clash else path.stem
-        for suffix, figure in _figures(result):
-            save_figure(figure, (arguments.out or path.parent) / f"{stem}{suffix}.{arguments.format}")
+        out, figures = arguments.out or path.parent, {stem + suffix: figure for suffix, figure in _figures(result)}
+        remove_stale(out, (f"{stem}-batch", f"{stem}-threads"), figures)
+        for name, figure in figures.items():
+            save_figure(figure, out / f"{name}.{arguments.format}")
 
 
 def _files_in(path: Path) -> list[Path]:

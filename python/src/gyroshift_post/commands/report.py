@@ -21,7 +21,7 @@ from ..summary import open_timing
 from ..units import Units
 from . import spectrum, tracers
 from .page import bullets, element, folded, picture, save_page, table
-from .shared import FORMATS, add_out, add_run, add_units, add_window, save_figure, save_picture, window_of
+from .shared import add_out, add_run, add_units, add_window, remove_stale, save_figure, save_picture, window_of
 
 PICTURES = (
     *("cross-section", "growth", "chi", "zonal-flow", "heat-flux", "residual", "spectrum", "spectrum-time"),
@@ -56,9 +56,7 @@ def main(arguments: Namespace) -> None:
     units, out = found.units, arguments.out or run.path / "report"
     drawn = dict(_pictures(found, window))
     out.mkdir(parents=True, exist_ok=True)
-    for name in set(PICTURES) - {name for name, one in drawn.items() if isinstance(one, Picture)}:
-        for ending in (*FORMATS, "csv"):  # an earlier report's picture must not outlive its data
-            (out / f"{name}.{ending}").unlink(missing_ok=True)
+    remove_stale(out, PICTURES, (name for name, one in drawn.items() if isinstance(one, Picture)))
     pictures = [_html(one, out / f"{name}.{arguments.format}", units) for name, one in drawn.items()]
     summary = run.summary or {}
     provenance = summary.get("provenance")

@@ -45,6 +45,13 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         print(row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:]), sep="  ")
 
 
+def remove_stale(out: Path, names: Iterable[str], drawn: Iterable[str]) -> None:
+    """An earlier picture or table of one of these names must not stand beside new results that lack it."""
+    for name in set(names) - set(drawn):
+        for ending in (*FORMATS, "csv"):
+            (out / f"{name}.{ending}").unlink(missing_ok=True)
+
+
 def save_figure(figure: Figure, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path)

@@ -10,7 +10,7 @@ from ..figures.style import Picture
 from ..run import Run, open_run
 from ..spectra import Spectrum, mode_structure, radial_spectrum, toroidal_spectrum
 from ..units import Units, units_of
-from .shared import add_out, add_run, add_units, add_window, save_picture, window_of
+from .shared import add_out, add_run, add_units, add_window, remove_stale, save_picture, window_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,8 +36,10 @@ def main(arguments: Namespace) -> None:
         pictures.update(from_snapshot(run, units, arguments.snapshot, arguments.n))
     else:
         print("no spectrum in k_r: the run has written no snapshot")
+    out = arguments.out or run.path / "spectrum"
+    remove_stale(out, ("spectrum-radial", "harmonics", "field-line"), pictures)
     for name, picture in pictures.items():
-        save_picture(picture, (arguments.out or run.path / "spectrum") / f"{name}.{arguments.format}", units)
+        save_picture(picture, out / f"{name}.{arguments.format}", units)
 
 
 def from_history(spectrum: Spectrum, units: Units) -> Iterator[tuple[str, Picture]]:

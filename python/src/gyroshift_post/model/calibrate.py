@@ -9,9 +9,10 @@ import numpy as np
 
 from ..errors import PostError
 from ..fields import flag, group, not_negative, positive, precision, text, whole
-from ..files import read_json, reading
+from ..files import reading
 from ..run import file_of_run
 from ..series import Reals
+from ..summary import read_summary
 from .case import Case, read_deck
 from .machine import Costs, Machine
 from .predict import communication_of
@@ -32,7 +33,7 @@ class Measurement:
 def read_measurement(path: Path) -> Measurement:
     """From a run's directory, or its summary.json."""
     path = file_of_run(path, "summary.json", "name the directory of a run that has ended")
-    summary = read_json(path, "summary")
+    summary = read_summary(path)
     deck = read_deck(path.with_name("input.nml"))
     with reading(path):
         provenance, phases = group(summary, "provenance"), group(summary, "phases")

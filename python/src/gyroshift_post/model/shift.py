@@ -115,7 +115,7 @@ def shift_exchanges(case: Case) -> Iterator[Exchange]:
         for route in routes_of(case):
             yield from _along(case, species, route)
         passes = STAGES * species.steps * passes_of(case, species)
-        yield Collective("agree", passes, "allreduce", "world", 5 * WORD, when=shift_slots(species))
+        yield Collective("agree", passes, "allreduce", "world", 6 * WORD, when=shift_slots(species))
 
 
 def _along(case: Case, species: Species, route: Route) -> Iterator[Exchange]:
