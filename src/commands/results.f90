@@ -263,6 +263,7 @@ contains
     call publish(self%path("input.nml"), .false., error)
     call self%save_tracers(sim, error)
     if (.not. error%raised()) call self%remove_copies_but(sim%deck%text("equilibrium"))
+    if (.not. error%raised()) call self%hold_room(sim)
     self%history_due = now() + history_seconds
   end subroutine take_over
 

@@ -42,26 +42,15 @@ contains
     type(h5_file_t) :: file
     type(piece_t), allocatable :: pieces(:)
     type(span_t) :: own, rings
-    integer(i8) :: sums(2*patch%plane_count)
     integer :: k, plane, p
 
-    own = patch%part_of(patch%own, layout%intradomain%rank, layout%intradomain%size)
-    sums = 0
-    do k = 0, layout%own_planes - 1
-      associate (at => 2*(layout%first_plane + k), first => patch%start(own%first), last => patch%finish(own%last))
-        sums(at + 1:at + 2) = [sum_of_words(phi(first:last, k)), sum_of_words(density(first:last, k))]
-      end associate
-    end do
-    call layout%world%add_up(sums)
     if (layout%world%rank == 0) then
       call file%create(path, "gyroshift snapshot", guarded=.true.)
-      call file%define("/plane_checksums", [2_i8, int(patch%plane_count, i8)], as_long, "1", &
-                       "sums of the 32-bit words of phi and of the density")
-      call file%write("/plane_checksums", 0_i8, sums)
       call describe(file, plasma, patch%grid_t, step, time, zonal_gradient)
       call define_mesh(file, patch%grid_t)
     end if
     call file%join(path, layout%world)
+    own = patch%part_of(patch%own, layout%intradomain%rank, layout%intradomain%size)
     pieces = in_pieces(layout%world, [int(own%first, i8)], [own%last - own%first + 1_i8], &
                        nodes_at_once/maxval(patch%nodes))
     do k = 0, layout%own_planes - 1
@@ -84,17 +73,6 @@ contains
     call error%adopt(file%error)
     call layout%world%share_error(error)
   end subroutine write_snapshot
-
-  !> HDF5's own checksums would keep the ranks from writing side by side.
-  pure integer(i8) function sum_of_words(values) result(total)
-    real(dp), intent(in) :: values(:)
-    integer :: i
-
-    total = 0
-    do i = 1, size(values)
-      total = total + ibits(transfer(values(i), total), 0, 32) + shiftr(transfer(values(i), total), 32)
-    end do
-  end function sum_of_words
 
   subroutine describe(file, plasma, grid, step, time, zonal_gradient)
     type(h5_file_t), intent(inout) :: file

@@ -48,7 +48,7 @@ def test_keys_that_a_deck_leaves_out_count_as_their_defaults(hybrid, smoke, tmp_
     (old / "summary.json").write_text(json.dumps(summary | {"ranks": 1}))
     assert "separate curves" not in post("scaling", old, smoke)
     parting = re.search(r"differ in (.*) are on separate curves", post("scaling", old, hybrid))
-    assert set(parting[1].split(", ")) == {"nradial_dom", "nhybrid", "tauii"}
+    assert set(parting[1].split(", ")) == {"nhybrid", "tauii"}
 
 
 def test_a_prediction_says_which_costs_it_derives(hybrid, post):

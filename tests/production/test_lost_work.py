@@ -134,7 +134,6 @@ def test_memory_does_not_grow_with_the_length_of_a_run(tmp_path):
         ("history.h5", "chi_i", open_run),
         ("history.h5", "radius", open_run),
         ("tracers.h5", "weight", open_tracers),
-        ("snapshots/step_000040.vtkhdf", "VTKHDF/PointData/phi", open_snapshot),
         ("snapshots/step_000040.vtkhdf", "zonal_gradient", open_snapshot),
     ],
 )

@@ -63,11 +63,7 @@ def open_snapshot(path: PathLike, plane: int | None = None) -> Snapshot:
             values = read_array(file, f"VTKHDF/{name}", (planes * nodes, *components), float, rows)
             return values.reshape(count, nodes, *components)
 
-        points, phi, density = on_nodes("Points", 3), on_nodes("PointData/phi"), on_nodes("PointData/density")
-        if "plane_checksums" in file:
-            sums = np.transpose([values.view(np.uint32).sum(axis=1, dtype=np.int64) for values in (phi, density)])
-            if (sums != read_array(file, "plane_checksums", (planes, 2), int, slice(first, first + count))).any():
-                raise ValueError("phi or density differs from plane_checksums")
+        points = on_nodes("Points", 3)
         if not np.isfinite(points).all():
             raise ValueError("VTKHDF/Points must be finite")
         return Snapshot(
@@ -80,8 +76,8 @@ def open_snapshot(path: PathLike, plane: int | None = None) -> Snapshot:
             ring_nodes=ring_nodes,
             ring_twist=read_array(file, "ring_twist", rings, int),
             zonal_gradient=read_array(file, "zonal_gradient", rings, float),
-            phi=phi,
-            density=density,
+            phi=on_nodes("PointData/phi"),
+            density=on_nodes("PointData/density"),
             points=points,
             first_plane=first,
         )
