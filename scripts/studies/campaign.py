@@ -1,17 +1,12 @@
-"""What the physics studies share: their command line, and making their runs so that a repeat goes on where it was."""
+"""What the physics studies share: their command line, their runs and their tables."""
 
 import argparse
-import os
-import shlex
-import signal
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from gyroshift_post import Run, estimate_noise, mean_chi, open_run, units_of
+from gyroshift_post import PostError, Run, batch, estimate_noise, mean_chi, units_of
 from gyroshift_post.commands.shared import print_table
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -24,7 +19,7 @@ class Case:
 
     @property
     def name(self) -> str:
-        return "_".join([self.deck, *self.keys.replace("=", "-").split()])
+        return "_".join([self.deck, *self.keys.replace("=", "-").replace("/", "-").split()])
 
 
 # Both nonlinear studies show their convergence at this point, and share its runs.
@@ -45,44 +40,14 @@ def new_parser(description: str | None, figure: str) -> argparse.ArgumentParser:
 
 
 def complete(cases: Sequence[Case], arguments: argparse.Namespace) -> dict[Case, Run]:
-    """Makes what is missing of the runs, in their order. Ctrl-C or SIGTERM ends the script once they have stopped."""
-    arguments.runs.mkdir(parents=True, exist_ok=True)
-    going: list[subprocess.Popen[bytes]] = []
-    stops: list[str] = []
-
-    def stop(reason: str) -> None:
-        stops.append(reason)
-        for process in going:
-            process.send_signal(signal.SIGUSR1)
-
-    def make(case: Case) -> None:
-        if stops:
-            return
-        out, log = arguments.runs / case.name, arguments.runs / f"{case.name}.log"
-        deck = ROOT / "inputs" / "studies" / f"{case.deck}.nml"
-        command = [arguments.program, "run", deck, *arguments.keys, *case.keys.split(), "--out", out, "--resume"]
-        print(f"running {case.name}\n", end="", flush=True)  # in one piece, beside other threads
-        with log.open("ab") as file:
-            process = subprocess.Popen(
-                [*shlex.split(arguments.launcher), *command],
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                env={"OMP_NUM_THREADS": "1", **os.environ},
-                start_new_session=True,  # mpirun would kill its ranks a second after Ctrl-C
-            )
-        going.append(process)
-        if process.wait() and not stops:
-            stop(f"{case.name} failed; see {log}")
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: stop("stopped"))
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        list(pool.map(make, dict.fromkeys(cases)))
-    runs = {} if stops else {case: open_run(arguments.runs / case.name) for case in cases}
-    stops += [f"{run.name} stopped early" for run in runs.values() if not (run.summary or {}).get("completed")]
-    if stops:
-        sys.exit(f"{stops[0]}; the same command goes on from here")
-    return runs
+    """Makes what is missing of the runs, in their order."""
+    decks = ROOT / "inputs" / "studies"
+    lines = {case.name: [decks / f"{case.deck}.nml", *arguments.keys, *case.keys.split()] for case in cases}
+    try:
+        runs = batch.complete(lines, arguments.runs, arguments.program, arguments.launcher, arguments.jobs)
+    except PostError as error:
+        sys.exit(str(error))
+    return {case: runs[case.name] for case in cases}
 
 
 def transport(run: Run, units: str) -> dict[str, float]:

@@ -3,9 +3,10 @@
 
 import numpy as np
 from campaign import BASE, CONVERGENCE, Case, complete, new_parser, show, transport
-from gyroshift_post import fit_mode, units_of
+from gyroshift_post import units_of
 from gyroshift_post.commands.shared import save_csv, save_figure
 from gyroshift_post.figures.style import new_figure
+from gyroshift_post.growth import fit_series
 
 NONLINEAR = {k: BASE if k == 6.9 else Case(BASE.deck, f"kappati={k}") for k in (5.3, 6, 6.9, 8, 9)}
 LINEAR = {k: Case(BASE.deck, f"kappati={k} nonlinear=0 micell=2 end_time=70") for k in (4.6, 5, 5.5, 6, 6.9)}
@@ -20,8 +21,8 @@ def main() -> None:
     arguments = new_parser(__doc__, "dimits.png").parse_args()
     runs = complete([*reversed(CONVERGENCE.values()), *NONLINEAR.values(), *LINEAR.values()], arguments)
     rates = []
-    for k, case in LINEAR.items():
-        fit, per_rate = fit_mode(runs[case]), units_of(runs[case], "cyclone").rate.factor
+    for k, case in LINEAR.items():  # on the nonlinear runs' grid, since the shift is between the thresholds of one grid
+        fit, per_rate = fit_series(runs[case]), units_of(runs[case], "cyclone").rate.factor
         rates.append({"kappati": k, "gamma": fit.gamma * per_rate, "error": fit.gamma_error * per_rate})
         rates[-1]["clean"] = int(fit.clean)
     chis = [{"kappati": k, **transport(runs[c], "cyclone"), "published": published(k)} for k, c in NONLINEAR.items()]

@@ -21,6 +21,7 @@ module gs_scratch_file
     integer(c_int) function gs_open_scratch(pattern, id) bind(c)
       import :: c_char, c_int
       implicit none (type, external)
+      ! allow(assumed-size, assumed-size-character-intent)
       character(kind=c_char), intent(inout) :: pattern(*)
       integer(c_int), intent(out) :: id
     end function gs_open_scratch

@@ -52,7 +52,7 @@ contains
     if (error%raised()) return
     call say_layout(world, machine, cut_of(problem%deck, world%size))
     call say_problem(world, problem)
-    call say_warnings(world, problem)
+    call say_warnings(world, problem%deck%warnings)
     call say_item(world, "trials", counted(rounds, "round")//" of "//counted(steps, "step")// &
                   ", each after a step of warm-up")
     if (world%size == problem%deck%whole("npartdom")) then
@@ -95,6 +95,7 @@ contains
     json = new_document("compare", machine, sim%solver_options%in_force(error))
     call json%put("deck", sim%deck%path)
     call json%put("input", namelist_text(sim%deck, .false.))
+    call json%put("cautions", sim%deck%warnings)
     call json%put("markers", sim%species(ions)%count)
     call json%put("electrons", sum(sim%species(ions + 1:)%count))
     call json%put("mgrid", sim%grid%mgrid())

@@ -69,7 +69,7 @@ contains
     if (ranks > 0) call say_cuts(world, problem, ranks, sizing%threads)
     call say_modes(world, problem, problem%deck%list("nmode"), problem%deck%list("mmode"))
     if (arguments%has("--ranks-per-node") .or. arguments%has("--memory")) call world%say(newline//sizing%lines(problem))
-    call say_warnings(world, problem)
+    call say_warnings(world, problem%deck%warnings)
   end subroutine check_command
 
   subroutine say_json(world, problem, sizing, ranks, refusal)

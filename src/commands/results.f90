@@ -1,5 +1,6 @@
 !> The files that a run leaves in its output directory. Every subroutine is collective, unless it says otherwise.
 module gs_results
+  use gs_cautions, only: cautions_of
   use gs_checkpoint, only: checkpoint_t, write_checkpoint
   use gs_continuity, only: branch_from, origin_of
   use gs_deck, only: deck_t
@@ -240,7 +241,8 @@ contains
     end if
     if (.not. error%raised()) call write_draft(self%path("input.nml"), self%deck_text, error)
     if (.not. error%raised()) then
-      call draft_history(self%path("history.h5"), self%deck_text, sim%plasma, sim%grid, self%history, error)
+      call draft_history(self%path("history.h5"), self%deck_text, cautions_of(sim), sim%plasma, sim%grid, &
+                         self%history, error)
     end if
     if (self%earlier%foreign_input .and. .not. error%raised()) then
       call sim%layout%world%say("warning: "//self%path("input.nml")//" was not as the run left it, and is kept as "// &
@@ -351,7 +353,7 @@ contains
     if (.not. self%unwritten%raised()) call self%unwritten%adopt(problem)
   end subroutine note_unwritten
 
-  !> On rank 0 alone. The run goes on only while it has the room for its next checkpoint, which nothing else can then take.
+  !> On rank 0 alone. The run goes on only while it holds the room for its next checkpoint.
   subroutine hold_room(self, sim)
     class(results_t), intent(inout) :: self
     type(simulation_t), intent(in) :: sim
@@ -372,7 +374,8 @@ contains
     if (sim%layout%world%rank /= 0) return
     began = now()
     call self%note_row(sim)
-    call draft_history(self%path("history.h5"), self%deck_text, sim%plasma, sim%grid, self%history, problem)
+    call draft_history(self%path("history.h5"), self%deck_text, cautions_of(sim), sim%plasma, sim%grid, self%history, &
+                       problem)
     call publish(self%path("history.h5"), .false., problem)
     call self%save_tracers(sim, problem)
     call self%note_unwritten(problem)

@@ -49,7 +49,8 @@ contains
     rows = history%count + steps/sim%deck%whole("ndiag") + 1
     checkpoints = merge(2, 1, schedule%replaces_checkpoint())
     for_checkpoints = checkpoints*room_for_checkpoint(sim, schedule, history, rows)
-    snapshots = int(schedule%snapshots_until(schedule%first_step + steps) - schedule%snapshots_until(schedule%first_step))
+    snapshots = int(schedule%snapshots_until(schedule%first_step + steps) &
+                    - schedule%snapshots_until(schedule%first_step))
     for_snapshots = snapshots*(snapshot_bytes(sim%grid) + snapshot_overhead)
     ! The files and their drafts; beyond one page also the scratch file, and the unused part of the last page.
     for_history = 2*(8.0_dp*history%row_length()*rows + file_overhead)

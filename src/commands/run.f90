@@ -1,6 +1,7 @@
 !> `gyroshift run`: sets a simulation up, steps it to its end or to a request to stop, and reports.
 module gs_run
   use gs_arguments, only: arguments_t, default_directory
+  use gs_cautions, only: cautions_of, machine_cautions
   use gs_cut, only: cut_of
   use gs_earlier_run, only: is_finished, none
   use gs_errors, only: error_t, failure
@@ -72,7 +73,7 @@ contains
 
     call say_layout(world, machine, cut_of(problem%deck, world%size))
     call say_problem(world, problem)
-    call say_warnings(world, problem)
+    call say_warnings(world, problem%deck%warnings)
     if (arguments%has("--resume") .and. world%rank == 0) call say_what_is_resumed(world, arguments, problem, results)
     call sim%prepare(problem, world, error)
     if (.not. error%raised()) call set_up(sim, results, began, error)
@@ -200,7 +201,7 @@ contains
     if (.not. error%raised()) call show_progress(sim, results, loop_began, shown_step)
   end subroutine time_loop
 
-  !> A state that fails its verdict does not take the place of the last checkpoint.
+  !> A state that fails its verdict does not take the place of the last checkpoint, and a damaged one is never stored.
   subroutine save_end(sim, results, verdict, error)
     type(simulation_t), intent(inout) :: sim
     type(results_t), intent(inout) :: results
@@ -218,7 +219,7 @@ contains
       verdict = new_verdict(sim, shortfall)
       call sim%layout%world%share_error(results%unwritten)
       if ((sim%step < results%last_step .or. results%last_checkpoint_due() .or. results%unwritten%raised()) .and. &
-          .not. verdict%failed()) then
+          (.not. verdict%failed() .or. (verdict%intact .and. results%checkpoint_step == none))) then
         call results%save_checkpoint(sim, error)
       else
         call results%save_history(sim)
@@ -226,7 +227,8 @@ contains
       call sim%layout%world%share_error(results%unwritten)
       if (results%unwritten%raised() .and. .not. error%raised()) then
         call error%fail(results%unwritten%message//only_if(results%checkpoint_step /= none, "; --resume goes on "// &
-                                                           "from the checkpoint of step "//str(results%checkpoint_step)))
+                                                           "from the checkpoint of step "// &
+                                                           str(results%checkpoint_step)))
       end if
     end if
     call sim%profile%enter(no_phase)
@@ -260,6 +262,7 @@ contains
     type(machine_t), intent(in) :: machine
     type(verdict_t), intent(in) :: verdict
     type(error_t), intent(inout) :: error
+    type(string_t), allocatable :: cautions(:)
     type(report_t) :: report
     type(json_t) :: json
 
@@ -270,6 +273,8 @@ contains
         report = new_report(sim, machine, results%first_step, "")
       end if
       call report%say(world, sim)
+      allocate (cautions, source=cautions_of(sim))
+      call say_warnings(world, cautions(size(sim%deck%warnings) + 1:))
       call say_item(world, "verdict", verdict%line())
       if (sim%deck%whole("trace") == 1) then
         json = new_document("trace", machine)
@@ -280,7 +285,7 @@ contains
         json = new_document("summary", machine, sim%solver_options%in_force(error))
         call report%add_to(json, sim)
         call verdict%add_to(json)
-        call save_summary(json, results, error)
+        call save_summary(json, sim, results, machine, error)
       end if
       call world%share_error(error)
     end associate
@@ -314,14 +319,20 @@ contains
     call json%put("status", "failed")
     call json%put("reason", error%text())
     call json%close()
-    call save_summary(json, results, lost)
+    call save_summary(json, sim, results, machine, lost)
   end subroutine report_failure
 
-  subroutine save_summary(json, results, error)
+  subroutine save_summary(json, sim, results, machine, error)
     type(json_t), intent(inout) :: json
+    type(simulation_t), intent(in) :: sim
     type(results_t), intent(in) :: results
+    type(machine_t), intent(in) :: machine
     type(error_t), intent(inout) :: error
+    type(string_t), allocatable :: of_physics(:), of_times(:)
 
+    allocate (of_physics, source=cautions_of(sim))
+    allocate (of_times, source=machine_cautions(machine))
+    call json%put("cautions", [of_times, of_physics])
     if (results%checkpoint_step /= none) call json%put("checkpoint_step", results%checkpoint_step)
     if (results%origin%is_branch()) then
       call json%put("parent", results%origin%parent)

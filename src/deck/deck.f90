@@ -26,7 +26,7 @@ module gs_deck
     type(string_t), allocatable :: warnings(:)
   contains
     procedure :: whole => whole_value, number, list, text, is_set, given, sound, quoted, spelled, set, set_text
-    procedure :: unset, place, find, switched_off
+    procedure :: default_to, unset, place, find, switched_off
   end type deck_t
 
 contains
@@ -141,6 +141,15 @@ contains
     k = self%find(name)
     self%values(k)%numbers = real(numbers, dp)
   end subroutine set
+
+  !> For a key whose default depends on others.
+  subroutine default_to(self, name, number)
+    class(deck_t), intent(inout) :: self
+    character(*), intent(in) :: name
+    real(dp), intent(in) :: number
+
+    if (.not. self%given(name)) self%values(self%find(name))%numbers(1) = number
+  end subroutine default_to
 
   subroutine unset(self, name)
     class(deck_t), intent(inout) :: self

@@ -49,8 +49,7 @@ contains
     call t%add("trace_events", whole, "500000", "the most events in trace.json, over all ranks", 100, 10000000)
     call t%add("nmode", whole_list, "5, 7, 9, 11, 13, 15, 18, 20", "toroidal numbers of the diagnosed modes", &
                -100000, 100000, branch)
-    call t%add("mmode", whole_list, "7, 10, 13, 15, 18, 21, 25, 28", &
-               "their poloidal numbers; n*q if nmode comes alone", -100000, 100000, branch)
+    call t%add("mmode", whole_list, "", "their poloidal numbers (unset: n*q at mid-radius)", -100000, 100000, branch)
     call t%add("track_particles", whole, "0", "1 writes the orbits of tracers to tracers.h5", 0, 1, branch)
     call t%add("nptrack", whole, "0", "ions that are tracers", 0, most_tracers, branch, switch="track_particles")
   end subroutine add_run_keys
@@ -88,8 +87,8 @@ contains
     call t%add("q2", real_number, "2.184", "see q0", -1000, 1000, plasma, switch="equilibrium")
     call t%add("rc", real_number, "0.5", "centre of the gradients, in units of r_in + r_out", 0, 1, branch)
     call t%add("rw", real_number, "0.35", "their half-width, in units of r_out - r_in", 1.0e-4_dp, 1000, branch)
-    call t%add("nbound", whole, "4", "rings over which charge tapers at each wall; 0 also makes gradients uniform", &
-               0, 16384, plasma)
+    call t%add("nbound", whole, "4", "rings over which charge tapers at each wall; 0, the default of a zonal "// &
+               "perturbation, also makes gradients uniform", 0, 16384, plasma)
     t%group = "Plasma"
     call t%add("aion", real_number, "1.0", "ion mass in proton masses", 1.0e-4_dp, 1000, plasma)
     call t%add("qion", real_number, "1.0", "ion charge in proton charges", 1.0e-4_dp, 1000, plasma)
@@ -101,8 +100,9 @@ contains
     call t%add("flow1", real_number, "0.0", "see flow0", -1000, 1000, branch)
     call t%add("flow2", real_number, "0.0", "see flow0", -1000, 1000, branch)
     call t%add("umax", real_number, "4.0", "cut-off of the loaded velocities, in v_ti", 0.1_dp, 100, plasma)
-    call t%add("r0", real_number, "93.4", "major radius in cm", 1.0e-3_dp, 1.0e9_dp, plasma)
-    call t%add("b0", real_number, "19100.0", "field on axis in gauss", 1.0e-3_dp, 1.0e9_dp, plasma)
+    call t%add("r0", real_number, "93.4", "major radius in cm; a table from G-EQDSK has a default of its own", &
+               1.0e-3_dp, 1.0e9_dp, plasma)
+    call t%add("b0", real_number, "19100.0", "field on axis in gauss; likewise", 1.0e-3_dp, 1.0e9_dp, plasma)
     call t%add("temperature", real_number, "2500.0", "ion temperature in eV", 1.0e-3_dp, 1.0e9_dp, plasma)
     t%group = "Initial state"
     call t%add("seed", whole, "1", "seed of the marker loading; GTC's name for it is rng_control", role=plasma)

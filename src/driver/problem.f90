@@ -10,13 +10,13 @@ module gs_problem
   use gs_grid, only: grid_t, new_grid
   use gs_key, only: ignored, whole_list
   use gs_keys, only: deck_keys, most_steps
-  use gs_kinds, only: dp, i8, two_pi
+  use gs_kinds, only: dp, i8
   use gs_origin, only: origin_t
   use gs_plasma, only: new_plasma, plasma_t
   use gs_reader, only: check_switched_keys, read_deck, read_override
+  use gs_resolution, only: warn_if_coarse
   use gs_solver_options, only: solver_options_t
-  use gs_species, only: electrons, ions, new_electrons, new_ions, species_t
-  use gs_surface, only: stretch_t
+  use gs_species, only: ions, new_electrons, new_ions, species_t
   use gs_text, only: append, joined, lower, rounded, split, str, string_t
   use gs_transports, only: check_transport_name
   implicit none (type, external)
@@ -35,8 +35,8 @@ module gs_problem
     character(:), allocatable :: equilibrium_path, equilibrium_bytes  !< of a table; its bytes are on rank 0
   contains
     procedure :: parse_keys, derive, unused_keys, begin_at
-    procedure, private :: check_shape, check_scales, pair_modes, check_modes, warn_if_coarse
-    procedure, private :: check_collisions, warn_if_few_cycles, count_steps, check_tracers
+    procedure, private :: check_shape, check_scales, pair_modes, check_modes
+    procedure, private :: check_collisions, count_steps, check_tracers
   end type problem_t
 
 contains
@@ -89,6 +89,7 @@ contains
       if (deck%is_set("dt") .and. deck%values(deck%find("tstep"))%line == from_command_line) then
         call append(deck%warnings, deck%quoted("tstep")//" has no effect, since dt is given too")
       end if
+      if (deck%text("perturbation") == "zonal") call deck%default_to("nbound", 0.0_dp)
       call check_hints(deck, error)
       if (ranks > 0) call check_ranks(deck, ranks, error)
       call self%check_shape(shaped, error, table)
@@ -113,8 +114,7 @@ contains
       if (deck%whole("nhybrid") > 0) self%species = [self%species, new_electrons(deck, self%plasma, self%grid)]
       self%solver_options = solver_options_t(deck%text("petsc_options"))
       if (deck%whole("track_particles") > 0) call self%check_tracers(error)
-      call self%warn_if_coarse()
-      if (size(self%species) >= electrons) call self%warn_if_few_cycles()
+      call warn_if_coarse(deck, self%plasma, self%grid, self%species)
     end associate
   end subroutine derive
 
@@ -252,21 +252,6 @@ contains
     end associate
   end subroutine check_tracers
 
-  !> A substep must be short beside the bounce of a thermal electron, whose frequency is about c sqrt(r)/q.
-  subroutine warn_if_few_cycles(self)
-    class(problem_t), intent(inout) :: self
-    real(dp), parameter :: most_phase = 0.1_dp
-    real(dp) :: phase
-
-    associate (r => self%grid%radius, species => self%species(electrons))
-      phase = species%speed()*species%dt*maxval(sqrt(r)/self%plasma%equilibrium%q(r))
-    end associate
-    if (phase <= most_phase) return
-    call append(self%deck%warnings, "ncycle = "//str(self%deck%whole("ncycle"))//" is too small for the electrons' "// &
-                "orbits: a substep is "//rounded(phase, 2)//" radians of a bounce; raise it to "// &
-                str(ceiling(self%deck%number("ncycle")*phase/most_phase, i8)))
-  end subroutine warn_if_few_cycles
-
   subroutine check_hints(deck, error)
     type(deck_t), intent(in) :: deck
     type(error_t), intent(inout) :: error
@@ -289,7 +274,7 @@ contains
   subroutine pair_modes(self, error)
     class(problem_t), intent(inout) :: self
     type(error_t), intent(inout) :: error
-    real(dp) :: q
+    integer, allocatable :: resonant(:)
     logical :: paired
 
     associate (deck => self%deck)
@@ -297,12 +282,15 @@ contains
       if (deck%values(deck%find("nmode"))%line == from_command_line) then
         paired = deck%values(deck%find("mmode"))%line == from_command_line
       end if
-      if (deck%given("nmode") .and. .not. paired) then
-        q = self%plasma%equilibrium%q((self%plasma%inner_wall + self%plasma%outer_wall)/2)
-        call deck%set("mmode", nint(min(max(deck%list("nmode")*q, -1.0e5_dp), 1.0e5_dp)))
-      end if
+      associate (q => self%plasma%equilibrium%q((self%plasma%inner_wall + self%plasma%outer_wall)/2))
+        resonant = nint(min(max(deck%list("nmode")*q, -1.0e5_dp), 1.0e5_dp))
+      end associate
+      if (.not. paired) call deck%set("mmode", resonant)
       if (size(deck%list("nmode")) == size(deck%list("mmode"))) then
         call self%check_modes(deck%list("nmode"), deck%list("mmode"), error)
+        if (.not. self%plasma%nonlinear .and. any(abs(deck%list("mmode") - resonant) > 1 .and. resonant /= 0)) then
+          call append(deck%warnings, deck%quoted("nmode mmode")//": a mode is weak away from m = n q; leave mmode out")
+        end if
       else
         call error%refuse(deck%quoted("nmode mmode")//": they pair up, but their lengths are "// &
                           str(size(deck%list("nmode")))//" and "//str(size(deck%list("mmode"))))
@@ -333,31 +321,6 @@ contains
                         "resolved on the middle ring"//cure)
     end if
   end subroutine check_modes
-
-  subroutine warn_if_coarse(self)
-    class(problem_t), intent(inout) :: self
-    integer, parameter :: angles = 32
-    type(stretch_t) :: metric(angles)
-    real(dp) :: cell, longest
-    integer :: j
-
-    associate (p => self%plasma, grid => self%grid, middle => self%grid%last_ring/2)
-      ! The midpoint rule must follow the geodesic acoustic mode (2.7 v_ti/R0) and the drift waves.
-      longest = 1/max(5.0_dp, maxval(abs([self%species%temperature_gradient, self%species%density_gradient])))
-      if (p%dt > longest) then
-        call append(self%deck%warnings, "the time step, "//rounded(p%dt, 3)//" R0/v_ti, is too coarse for the "// &
-                    "physics; lower tstep or dt to bring it below "//rounded(longest, 3))
-      end if
-      metric = p%equilibrium%stretch(grid%radius(middle), [(j*two_pi/angles, j=1, angles)])
-      cell = maxval(max(grid%spacing/metric%across, two_pi*grid%radius(middle)/(grid%nodes(middle)*metric%along)))/p%rho
-      if (p%zonal_start .and. grid%last_ring < 8*self%deck%whole("radial_mode")) then
-        call append(self%deck%warnings, "the grid is too coarse for the zonal wave; raise mpsi to 8 times radial_mode")
-      else if (.not. p%zonal_start .and. cell > 2) then
-        call append(self%deck%warnings, "the grid is too coarse for the physics: a cell is "//rounded(cell, 3)// &
-                    " gyroradii across, and turbulence needs at most 2; raise mpsi and mthetamax, or lower r0")
-      end if
-    end associate
-  end subroutine warn_if_coarse
 
   !> The keys that were given and have no effect, separated by blanks.
   function unused_keys(self) result(names)

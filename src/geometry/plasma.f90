@@ -72,16 +72,16 @@ contains
     wall_psi = [self%inner_wall, self%outer_wall]**2/2
   end function wall_psi
 
-  !> As GTC has it, in seconds, eV and cm. It is not positive if the Coulomb logarithm is not.
+  !> In seconds, eV and cm; the ions' density is n/z. It is not positive if the Coulomb logarithm is not.
   pure real(dp) function collision_rate(deck)
     type(deck_t), intent(in) :: deck
     real(dp) :: logarithm, thermal_speed
 
     associate (t => deck%number("temperature"), n => deck%number("edensity0"), z => deck%number("qion"), &
                a => deck%number("aion"))
-      logarithm = 23 - log(z*sqrt(n)/t**1.5_dp)
+      logarithm = 23 - log(z**2.5_dp*sqrt(n)/t**1.5_dp)
       thermal_speed = 102*9580*sqrt(t/a)
-      collision_rate = n*logarithm*z/(2.09e7_dp*t**1.5_dp*sqrt(a))*(deck%number("r0")/thermal_speed) &
+      collision_rate = n*logarithm*z**3/(2.09e7_dp*t**1.5_dp*sqrt(a))*(deck%number("r0")/thermal_speed) &
                        /max(deck%number("tauii"), 1.0e-100_dp)
     end associate
   end function collision_rate

@@ -249,7 +249,8 @@ contains
   end subroutine close
 
   !> Collective. Everything must have the sizes of the deck in the header. A shift must follow.
-  subroutine read(self, of_parent, layout, patch, routes, species, phi, saved, zonal_gradient, history, converted, error)
+  subroutine read(self, of_parent, layout, patch, routes, species, phi, saved, zonal_gradient, history, converted, &
+                  error)
     class(checkpoint_t), intent(inout) :: self
     logical, intent(in) :: of_parent  !< its history is then only verified
     type(layout_t), intent(in) :: layout

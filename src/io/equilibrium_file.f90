@@ -24,10 +24,11 @@ module gs_equilibrium_file
 contains
 
   !> Collective. Rank 0 reads the file, and alone gets its bytes.
-  subroutine read_equilibrium(world, path, equilibrium, copy_name, bytes, error)
+  subroutine read_equilibrium(world, path, equilibrium, machine, copy_name, bytes, error)
     type(group_t), intent(in) :: world
     character(*), intent(in) :: path
     type(equilibrium_t), intent(out) :: equilibrium
+    real(dp), intent(out) :: machine(2)  !< R0 in m and B0 in T; 0 if the table is of no real one
     character(:), allocatable, intent(out) :: copy_name, bytes
     type(error_t), intent(inout) :: error
     type(error_t) :: problem
@@ -36,10 +37,12 @@ contains
     type(nodes_t) :: nodes
 
     bytes = ""
+    machine = 0
     if (world%rank == 0) call read_text(path, largest_bytes + 1, bytes, problem)
     if (len(bytes) > largest_bytes) call problem%refuse(path//" is no equilibrium file, which has at most 4 MB")
-    if (world%rank == 0 .and. .not. problem%raised()) call read_numbers(path, numbers, problem)
+    if (world%rank == 0 .and. .not. problem%raised()) call read_numbers(path, numbers, machine, problem)
     call world%share_error(problem)
+    call world%maximum(machine)
     if (.not. problem%raised()) then
       if (world%rank == 0) message = transfer(numbers, repeat(" ", 8*size(numbers)))
       call world%broadcast(message, 0)
@@ -54,9 +57,10 @@ contains
   end subroutine read_equilibrium
 
   !> The counts of angles and surfaces, the minor radius, the last surface in a, the profiles and the maps.
-  subroutine read_numbers(path, numbers, error)
+  subroutine read_numbers(path, numbers, machine, error)
     character(*), intent(in) :: path
     real(dp), allocatable, intent(out) :: numbers(:)
+    real(dp), intent(inout) :: machine(2)
     type(error_t), intent(inout) :: error
     type(h5_file_t) :: file
     real(dp), allocatable :: radius(:), theta(:)
@@ -90,6 +94,11 @@ contains
       else if (any(abs(radius - [(radius(surfaces)*k/(surfaces - 1), k=0, size(radius) - 1)]) > 1.0e-6_dp)) then
         call file%damaged("radius does not go in equal steps from 0")
       end if
+    end if
+    if (file%has_attribute("R0_m")) then
+      machine = [file%number("R0_m"), file%number("B0_T")]
+      where (.not. ieee_is_finite(machine)) machine = 0
+      if (any(machine < 1.0e-5_dp .or. machine > 1.0e5_dp)) call file%damaged("its R0_m or B0_T is impossible")
     end if
     call file%close()
     call error%adopt(file%error)

@@ -13,6 +13,7 @@ module gs_history_file
   use gs_plasma, only: plasma_t
   use gs_precision, only: precision_name
   use gs_rows, only: rows_t
+  use gs_text, only: joined, newline, string_t
   implicit none (type, external)
   private
   public :: draft_history, draft_tracers, read_history_deck, store_history, restore_history, precision_of
@@ -24,8 +25,9 @@ module gs_history_file
 contains
 
   !> On one rank: writes the file's draft. `deck` is the text of input.nml.
-  subroutine draft_history(path, deck, plasma, grid, history, error)
+  subroutine draft_history(path, deck, cautions, plasma, grid, history, error)
     character(*), intent(in) :: path, deck
+    type(string_t), intent(in) :: cautions(:)
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
     type(rows_t), intent(in) :: history
@@ -34,6 +36,7 @@ contains
 
     call file%create(path, content, guarded=.true.)
     call describe(file, deck, plasma, history)
+    if (size(cautions) > 0) call file%set("/", "cautions", joined(cautions, newline))
     call file%set("/", "q_middle", plasma%equilibrium%q(grid%radius(grid%last_ring/2)))
     call store_axes(file, "/", history)
     if (allocated(plasma%equilibrium%table)) then

@@ -2,6 +2,7 @@
 module gs_header
   use mpi_f08, only: MPI_Query_thread, MPI_THREAD_SERIALIZED
   use omp_lib, only: omp_get_max_threads, omp_get_thread_limit, omp_get_thread_num
+  use gs_cautions, only: machine_cautions
   use gs_classes, only: class_line, class_of, class_t
   use gs_cut, only: cut_of, cut_t
   use gs_errors, only: error_t
@@ -100,14 +101,7 @@ contains
                   " x npartdom "//str(cut%parts)//"; "// &
                   counted(omp_get_max_threads(), "thread")//" a rank; "//counted(machine%node_count, "node"))
     if (len(fabric_line(machine%fabric)) > 0) call say_item(world, "fabric", fabric_line(machine%fabric))
-    if (machine%threads_share_core) then
-      call world%say("warning: a rank's threads share a core; bind each rank to more cores (Open MPI: "// &
-                     "--bind-to none, or --map-by slot:PE=<threads>), or lower OMP_NUM_THREADS")
-    end if
-    if (machine%oversubscribed) then
-      call world%say("warning: ranks and their threads outnumber the cores of a node (oversubscribed), "// &
-                     "so times say little")
-    end if
+    call say_warnings(world, machine_cautions(machine))
   end subroutine say_layout
 
   subroutine say_problem(world, problem)
@@ -159,13 +153,13 @@ contains
     end associate
   end subroutine say_solver
 
-  subroutine say_warnings(world, problem)
+  subroutine say_warnings(world, warnings)
     type(group_t), intent(in) :: world
-    type(problem_t), intent(in) :: problem
+    type(string_t), intent(in) :: warnings(:)
     integer :: i
 
-    do i = 1, size(problem%deck%warnings)
-      call world%say("warning: "//problem%deck%warnings(i)%text)
+    do i = 1, size(warnings)
+      call world%say("warning: "//warnings(i)%text)
     end do
   end subroutine say_warnings
 end module gs_header

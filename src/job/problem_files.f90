@@ -8,6 +8,7 @@ module gs_problem_files
   use gs_errors, only: error_t
   use gs_files, only: read_text
   use gs_group, only: group_t
+  use gs_kinds, only: dp
   use gs_problem, only: problem_t
   use gs_reader, only: largest_deck_bytes
   use gs_solver_options, only: read_solver_options
@@ -30,6 +31,7 @@ contains
     character(:), allocatable :: text, copy_name
     type(error_t) :: unread
     type(problem_t) :: parsed
+    real(dp) :: machine(2)
     logical :: sound
 
     if (world%rank == 0) call read_text(path, largest_deck_bytes + 1, text, error)
@@ -40,13 +42,18 @@ contains
     if (len(problem%deck%text("equilibrium")) > 0) then
       allocate (table)
       problem%equilibrium_path = equilibrium_path(problem%deck)
-      call read_equilibrium(world, problem%equilibrium_path, table, copy_name, problem%equilibrium_bytes, unread)
+      call read_equilibrium(world, problem%equilibrium_path, table, machine, copy_name, problem%equilibrium_bytes, &
+                            unread)
       if (unread%raised()) then
         call error%refuse(problem%deck%quoted("equilibrium")//": "//unread%message)
         return
       end if
       ! So all that compares two decks compares their equilibria, and a run's own deck finds its copy.
       call problem%deck%set_text("equilibrium", copy_name)
+      if (all(machine > 0)) then
+        call problem%deck%default_to("r0", anint(1.0e6_dp*machine(1))/1.0e4_dp)
+        call problem%deck%default_to("b0", anint(1.0e6_dp*machine(2))/1.0e2_dp)
+      end if
     end if
     parsed = problem
     sound = .not. error%raised()

@@ -1,6 +1,7 @@
 !> Whether a run was right: by what every run must keep, and for a benchmark class by its stored values.
 module gs_verdict
   use, intrinsic :: ieee_arithmetic, only: ieee_is_finite
+  use gs_cautions, only: failing_weight, rms_weight
   use gs_classes, only: class_line, class_of, class_t, value_names, value_tolerance, values_of
   use gs_group, only: group_t
   use gs_json, only: json_t
@@ -25,6 +26,7 @@ module gs_verdict
   type, public :: verdict_t
     character(:), allocatable :: status  !< passed, invariants or failed
     character(:), allocatable :: reason
+    logical :: intact = .true.           !< the invariants held, so the state is what the equations give
     type(class_t), private :: class
     type(check_t), allocatable, private :: checks(:)
   contains
@@ -43,6 +45,8 @@ contains
 
     allocate (self%checks(0))
     call self%check_invariants(sim)
+    self%intact = all(self%checks%held)
+    if (sim%plasma%nonlinear) call self%note("weights", rms_weight(sim%diagnostics%row), failing_weight)
     self%class = class_of(sim%deck, sim%solver_options)
     if (len(self%class%departure) == 0) self%class%departure = shortfall
     if (len(self%class%departure) == 0 .and. size(self%class%stored) > 0) then
@@ -147,7 +151,10 @@ contains
     type(check_t), intent(in) :: check
     character(:), allocatable :: text
 
-    if (check%limit > 0) then
+    if (check%name == "weights") then
+      text = "an rms of "//rounded(check%found, 3)//", and allows "//rounded(check%limit, 2)//": the fluxes are "// &
+             "noise; end the run sooner, or lower tstep or amplitude"
+    else if (check%limit > 0) then
       text = "a deviation of "//rounded(check%found, 3)//", and allows "//rounded(check%limit, 3)
     else
       text = grouped(nint(check%found, i8))//" wrong"

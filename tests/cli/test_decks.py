@@ -180,3 +180,27 @@ def test_unlikely_units_get_a_warning(tmp_path, keys):
 )
 def test_namelist_of_another_code_is_named(tmp_path, text, cause):
     assert cause in check(tmp_path, text, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("keys", "resolved"),
+    [
+        ("q0=1.3", "mmode = 9, 13, 17, 20, 24, 28, 33, 37"),
+        ("perturbation='zonal'", "nbound = 0"),
+        ("perturbation='zonal' nbound=2", "nbound = 2"),
+    ],
+)
+def test_defaults_that_follow_other_keys(tmp_path, keys, resolved):
+    assert f"  {resolved}\n" in check(tmp_path, f"&input_parameters {keys} /").stdout
+
+
+def test_the_limit_on_the_time_step_knows_tite(tmp_path):
+    said = [warnings(check(tmp_path, "&input_parameters tite=0.02 /", f"dt={dt}")) for dt in (0.14, 0.035)]
+    assert "too coarse for the physics at this tite" in said[0] and not said[1]
+
+
+def test_the_collision_time_falls_as_the_cube_of_the_charge(tmp_path):
+    """The Coulomb logarithm falls too, from 19.0 to 17.3."""
+    logs = (check(tmp_path, f"&input_parameters tauii=1 qion={charge} /").stdout for charge in (1, 2))
+    one, two = (float(re.search(r"tau_ii = (\S+)", log)[1]) for log in logs)
+    assert two / one == pytest.approx(19.0 / 17.27 / 8, rel=0.01)

@@ -19,14 +19,14 @@ def fitted(out, keys):
 
 
 def test_the_mode_at_125_gyroradii_agrees_with_gtc(tmp_path):
-    fit = fitted(tmp_path, "r0=93.2 mpsi=90 mthetamax=640 nmode=14 mmode=20")
+    fit = fitted(tmp_path, "r0=93.2 mpsi=90 mthetamax=640 nmode=14")
     assert fit.gamma == approx(GTC_GAMMA, rel=0.12)
     assert fit.omega == approx(GTC_OMEGA, rel=0.04)
 
 
 def test_a_scan_over_n_has_the_shape_of_the_itg_spectrum(tmp_path):
     """The growth rate has one peak, near k_theta rho = 0.3, and the frequency rises in the ion direction."""
-    fits = [fitted(tmp_path / str(n), f"nmode={n}") for n in range(4, 11)]
+    fits = [fitted(tmp_path / str(n), f"nmode={n} mthetamax=640 micell=1") for n in range(4, 11)]
     gamma, omega = np.array([(fit.gamma, fit.omega) for fit in fits]).T
     peak = gamma.argmax()
     assert 0.25 < fits[peak].k_theta_rho < 0.4

@@ -1,5 +1,6 @@
 """gyroshift-post equilibrium, against closed forms."""
 
+import re
 from pathlib import Path
 
 import harness
@@ -8,6 +9,7 @@ import pytest
 from equilibria import B0, D_SHAPE, R0, Diverted, Solovev, geqdsk
 from gyroshift_post import open_equilibrium, open_run, open_snapshot
 from gyroshift_post.equilibrium.geqdsk import from_geqdsk
+from gyroshift_post.equilibrium.geqdsk_file import read_geqdsk
 from gyroshift_post.equilibrium.miller import from_miller
 from pytest import approx
 from scipy.interpolate import CubicSpline
@@ -177,3 +179,101 @@ def test_the_figures_of_a_shaped_run_follow_its_shape(post, tmp_path, figures):
     post("spectrum", "run")
     assert open_snapshot(sorted(Path("run/snapshots").iterdir())[-1]).phi.any()
     assert np.abs(figures["orbits.png"].axes[0].get_ylim()).max() > 1.2 * np.ptp(table["R"][-1]) / 2
+
+
+def header(*changes):
+    """Edits of a file's 20 numbers, as (place, new value or the place that has it)."""
+
+    def edit(lines):
+        words = [line[i : i + 16] for line in lines[1:5] for i in range(0, 80, 16)]
+        edited = dict(enumerate(words)) | {i: words[v] if type(v) is int else f"{v:16.9E}" for i, v in changes}
+        return [lines[0], *("".join(edited[i + j] for j in range(5)) for i in range(0, 20, 5)), *lines[5:]]
+
+    return edit
+
+
+def with_boundary(lines):
+    t = np.linspace(0, 2 * np.pi, 40)
+    r = np.sqrt(1 + 2 * SOLOVEV.edge * np.cos(t))
+    points = zip(R0 * r, 0.11 + R0 * SOLOVEV.kappa * SOLOVEV.edge * np.sin(t) / r, strict=True)
+    return [*lines[:-1], "   40    0", *(f"{x:16.9E}{y:16.9E}" for x, y in points)]
+
+
+FORMS = {
+    "zero copies": header((11, 0.0), (13, 0.0), (15, 0.0), (17, 0.0)),
+    "exchanged copies": header((11, 8), (17, 7)),
+    "a stale second copy": lambda lines: with_boundary(header((17, 0.69))(lines)),
+    "a stale first copy": lambda lines: with_boundary(header((8, 0.69))(lines)),
+    "no axis": header((5, 0.0), (6, 0.0)),
+    "sizes alone": lambda lines: ["33 33", *lines[1:]],
+    "a note after the sizes": lambda lines: [lines[0] + "  run 7 of 12", *lines[1:]],
+    "a long exponent": lambda lines: [line.replace("0.000000000E+00", "0.150000000-103") for line in lines],
+    "NUL in a trailer": lambda lines: [*lines, ' &OUT1 NAME="a\0\0" /'],
+    "touching numbers": lambda lines: [lines[0], *(re.sub(r" (\d\.\d+)E", r"\g<1>0E", line) for line in lines[1:])],
+    "one number a line": lambda lines: [lines[0], *re.findall(r"-?\d\.\d+E...", "".join(lines[1:]))],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_the_file_gives_the_same_plasma(tmp_path, form):
+    file = geqdsk(tmp_path / "g", SOLOVEV, 33)
+    clean = from_geqdsk(file, nodes=FEW).mapped.equilibrium
+    file.write_text("\n".join(FORMS[form](file.read_text().splitlines())))
+    found = from_geqdsk(file, nodes=FEW)
+    assert found.warnings == [] and found.mapped.equilibrium["B"] == approx(clean["B"], rel=1e-7)
+    assert found.mapped.equilibrium.minor_radius == approx(clean.minor_radius, rel=1e-7)
+
+
+def test_sizes_that_touch(tmp_path):
+    numbers = [0.5, 1, 1, 1, 0, 1.2, 0, 1, 0, 1, *[0] * 10, *[1] * (4 * 16 + 16 * 1025 + 16)]
+    (tmp_path / "g").write_text(f"{'EFIT':48}   3  161025\n" + " ".join(map(str, numbers)))
+    assert read_geqdsk(tmp_path / "g").psi.shape == (16, 1025)
+
+
+def test_psi_may_be_noisy_and_unknown_outside_the_plasma(tmp_path):
+    def spoil(psi):
+        noisy = psi + 3e-5 * np.random.default_rng(1).standard_normal(psi.size)
+        return np.where(psi > 0.37 + 1.6 * B0 * R0**2 * SOLOVEV.boundary, np.nan, noisy)
+
+    found = from_geqdsk(geqdsk(tmp_path / "g", SOLOVEV, 129, psi=spoil), nodes=FEW)
+    assert "psi is noisy" in found.warnings[0] and max(errors(found.mapped.equilibrium)) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("title", "down"),
+    [
+        ("EFIT", False),
+        ("FROM CHEASE BUT COCOS=02 ,SI UNITS20230125", True),
+        ("CHEASE", True),
+        ("CHEASE COCOS=1", False),
+    ],
+)
+def test_the_files_own_word_settles_the_drift_or_else_the_assumption_is_named(tmp_path, post, title, down):
+    file = geqdsk(tmp_path / "g", Diverted())
+    file.write_text(f"{title:48}" + file.read_text()[48:])
+    said = post("equilibrium", "geqdsk", "g", "--nodes", *FEW)
+    assert open_equilibrium("eq.h5").ions_drift_down == down
+    assert ("assumed" in said) == (title == "EFIT")
+
+
+def test_the_plasma_can_be_recognised(tmp_path, post):
+    geqdsk(tmp_path / "g", SOLOVEV, 33)
+    said = post("equilibrium", "geqdsk", "g", "--nodes", 33, 64)
+    q95 = SOLOVEV.q(np.array([0.95 * SOLOVEV.boundary]))[0]
+    assert float(re.search(r"q95 ([\d.]+)", said)[1]) == approx(q95, rel=2e-3) and "assumed" not in said
+    said = post(
+        "equilibrium", "miller", "--q", 1, 0, 2, "--elongation", 1.7, "--triangularity", -0.3, "--nodes", 33, 64
+    )
+    shape = re.search(r"boundary: elongation (\S+), triangularity (\S+), q (\S+), shear (\S+)", said).groups()
+    assert [float(word) for word in shape] == approx([1.7, -0.3, 3, 4 / 3], rel=0.03)
+
+
+def test_a_run_takes_the_size_of_the_files_machine(tmp_path, post):
+    geqdsk(tmp_path / "g", SOLOVEV, 33)
+    post("equilibrium", "geqdsk", "g", "--nodes", *FEW)
+    Path("deck").write_text("&input_parameters equilibrium='eq.h5' mpsi=8 mthetamax=32 mzetamax=4 nmode=1 mstep=8 /")
+    harness.run("deck", "own", ranks=2)
+    assert (open_run("own").deck["r0"], open_run("own").deck["b0"]) == approx((100 * R0, 1e4 * B0))
+    assert "deck's machine" not in post("fit", "own", "--units", "si")
+    harness.run("deck", "other", "r0=50")
+    assert "deck's machine, with R0 = 0.5 m" in post("fit", "other", "--units", "si")

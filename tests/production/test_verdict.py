@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+from gyroshift_post import open_run
 from harness import INPUTS, SMOKE, environment, gyroshift, run
 from production.runs import FIXTURES, TINY, checkpoint_step
 
@@ -81,7 +82,17 @@ def test_a_class_in_two_jobs_is_not_passed(tmp_path):
 def test_any_sound_run_keeps_its_invariants(tmp_path, keys, single):
     verdict = run(SMOKE, tmp_path, "mstep=3", *keys.split(), ranks=2, single=single)["verification"]
     assert verdict["status"] == "invariants"
-    assert list(verdict["checks"]) == ["markers", "identities", "charge", "poisson_residual", "finite"]
+    invariants = ["markers", "identities", "charge", "poisson_residual", "finite"]
+    assert list(verdict["checks"]) == invariants + ["weights"] * ("nonlinear=0" not in keys)
+
+
+@pytest.mark.parametrize(("amplitude", "status", "cautioned"), [(0.5, 0, False), (2.5, 0, True), (100, 1, True)])
+def test_large_weights_get_a_caution_and_then_fail_the_run(tmp_path, amplitude, status, cautioned):
+    summary = run(TINY, tmp_path, f"amplitude={amplitude}", "dt=1e-4", "msnap=1", status=status)
+    assert summary["verification"]["checks"]["weights"]["held"] == (status == 0)
+    for cautions in (summary["cautions"], open_run(tmp_path).cautions):
+        assert any("the rms weight has reached" in text for text in cautions) == cautioned
+    assert checkpoint_step(tmp_path) == 6 and open_run(tmp_path).snapshots
 
 
 def test_a_run_that_stops_on_an_error_says_that_it_failed(tmp_path):

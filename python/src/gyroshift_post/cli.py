@@ -6,11 +6,25 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from . import __version__, model
-from .commands import equilibrium, fit, noise, plot, profiles, report, scaling, spectrum, timeline, tracers, versus
+from .commands import (
+    converge,
+    equilibrium,
+    fit,
+    noise,
+    plot,
+    profiles,
+    report,
+    scaling,
+    spectrum,
+    timeline,
+    tracers,
+    versus,
+)
 from .errors import PostError
 
 COMMANDS: dict[str, tuple[ModuleType, str]] = {
     "fit": (fit, "growth rates and frequencies, mean chi_i or the zonal-flow residual of runs"),
+    "converge": (converge, "runs a linear deck at several resolutions, and gives its rates with their whole error"),
     "report": (report, "one HTML page with the pictures of a run"),
     "spectrum": (spectrum, "the potential against n, k_theta rho and k_r, and the structure of a linear mode"),
     "profiles": (profiles, "transport, temperature, density and zonal flow against the radius"),

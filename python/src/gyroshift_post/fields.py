@@ -73,3 +73,11 @@ def _bad(fields: Fields, key: str, wanted: str) -> ValueError:
     value = fields[key]
     spelled = "null" if value is None else f'"{value}"' if isinstance(value, str) else repr(value)
     return ValueError(f"{key} is {spelled[:40]}, and must be {wanted}")
+
+
+def texts(fields: Fields, key: str) -> list[str]:
+    """Empty if the key is absent."""
+    values = fields.get(key, [])
+    if not (isinstance(values, list) and all(isinstance(value, str) for value in values)):
+        raise ValueError(f"{key} must be a list of texts")
+    return values

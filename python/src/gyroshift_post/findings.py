@@ -10,7 +10,7 @@ from .noise import Noise, estimate_noise
 from .run import Run
 from .series import Window
 from .transport import MeanChi, mean_chi
-from .units import OWN, Units, units_of
+from .units import OWN, Units, cautions_of, units_of
 from .zonal import USUAL_WINDOW, Residual, measure_residual
 
 FEWEST_SAMPLES = 10  # independent ones, for an error bar to be trusted
@@ -43,6 +43,10 @@ class Findings:
         ]
 
     @property
+    def cautions(self) -> list[str]:
+        return cautions_of(self.run, self.units) + [self.warning] * bool(self.warning)
+
+    @property
     def warning(self) -> str:
         """Empty unless noise has taken over."""
         return noise_note(self.noise, self.units) if self.noise and self.noise.taken_over else ""
@@ -54,7 +58,7 @@ def examine(run: Run, window: Window | None = None, units: str = "own") -> Findi
     A run that is too short for a measurement gets a note that says so.
     """
     found = Findings(run, [fit_mode(run, mode, window) for mode in range(len(run.mode_n))], units=units_of(run, units))
-    found.notes += [f"n = {f.n}, m = {f.m}: no clean exponential phase: {f.reason}" for f in found.fits if not f.clean]
+    found.notes += [f"n = {f.n}, m = {f.m}: not clean: {f.reason}" for f in found.fits if not f.clean]
     try:
         if run.deck["perturbation"] == "zonal":
             found.residual = measure_residual(run, window or USUAL_WINDOW)

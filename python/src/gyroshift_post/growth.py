@@ -1,13 +1,15 @@
 """The growth rate and frequency of a mode."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from .errors import PostError
+from .files import reading
 from .phase import follow_phase
+from .resolution import has_grid, unresolved
 from .run import Run
 from .series import ROUNDING, Reals, Window, durations, fit_line, last_part, rows_within, slope_error, time_rms
 
@@ -18,6 +20,8 @@ LARGEST_SCATTER = 0.1  # rms about the line, of the log magnitude and of the pha
 LARGEST_DRIFT = 0.25  # between the growth rates of the window's halves, as a share of the growth rate
 LARGEST_CHANCE = 0.05  # that noise reaches the amplitude that the mode does
 LARGEST_CHANCE_IN_SEARCH = 0.001  # a search gives noise hundreds of windows to try
+SWAMPING = 3  # by which another n must be stronger, to be named as the cause of a ragged fit
+FEWEST_NONLINEAR_E_FOLDINGS = 5  # with fewer, the noise before them and the saturation after lower the rate
 
 SEARCH_EDGES = 41  # the times at which a window may start or end, in the search through a nonlinear run
 
@@ -34,7 +38,7 @@ class ModeFit:
     gamma_error: float = math.nan
     omega: float = math.nan
     omega_error: float = math.nan
-    reason: str = ""  # why there is no clean exponential phase; empty if there is one
+    reason: str = ""  # why the rates are not those of the model to 10%; empty if they are
 
     @property
     def clean(self) -> bool:
@@ -54,6 +58,28 @@ class _Slope:
 
 
 def fit_mode(run: Run, mode: int = 0, window: Window | None = None) -> ModeFit:
+    """As `fit_series`, but clean only if the run also resolves the mode."""
+    fit = fit_series(run, mode, window)
+    if not (fit.clean and has_grid(run)) or run.deck["perturbation"] == "zonal":
+        return fit
+    if run.nonlinear and fit.e_foldings < FEWEST_NONLINEAR_E_FOLDINGS:
+        reason = f"{fit.e_foldings:.1f} e-foldings between noise and saturation give too low a rate; set nonlinear=0"
+        return replace(fit, reason=reason)
+    with reading(run.path / "history.h5"):
+        doubt = max(fit.gamma_error, _unlike_whole_mode(run, fit))
+        return replace(fit, reason=unresolved(run, fit.n, abs(fit.gamma), doubt))
+
+
+def _unlike_whole_mode(run: Run, fit: ModeFit) -> float:
+    """Until one eigenmode is left, the harmonic on the middle ring and the whole of its n grow at different rates."""
+    if run.nonlinear or run.phi_spectrum is None or abs(fit.n) >= run.phi_spectrum.shape[1]:
+        return 0
+    rows = rows_within(run.time, fit.window)
+    power = run.phi_spectrum[rows, abs(fit.n)]
+    return abs(fit_line(run.time[rows], np.log(power) / 2)[0] - fit.gamma) if (power > 0).all() else 0
+
+
+def fit_series(run: Run, mode: int = 0, window: Window | None = None) -> ModeFit:
     """Fits lines to the log magnitude and the unwrapped phase of the mode whose index in `run.mode_n` is `mode`.
 
     Without a `window` of times, the fit is over the last third of a linear run. A nonlinear run saturates, so there
@@ -90,11 +116,21 @@ def _fit_rows(run: Run, mode: int, rows: slice, largest_chance: float = LARGEST_
         or _within_noise(run, mode, rows, growth.value, largest_chance)
         or phase.doubt
     )
+    if reason and not run.nonlinear and (other := _swamped_by(run, mode, rows)):
+        reason = f"{other}, and the noise of its markers swamps this mode; run each nmode alone ({reason})"
     return ModeFit(*identity, window, growth.value, growth.error, turning.value, turning.error, reason)
 
 
 def _magnitude(run: Run, mode: int, rows: slice) -> Reals:
     return np.asarray(np.hypot(run.mode_real[rows, mode], run.mode_imag[rows, mode]))
+
+
+def _swamped_by(run: Run, mode: int, rows: slice) -> str:
+    sizes = np.nan_to_num(np.abs(run.mode[rows])).max(axis=0)
+    strongest = int(np.where(abs(run.mode_n) == abs(run.mode_n[mode]), 0, sizes).argmax())
+    ratio = float(sizes[strongest] / sizes[mode])
+    swamps = ratio > SWAMPING and abs(run.mode_n[strongest]) != abs(run.mode_n[mode])
+    return f"n = {run.mode_n[strongest]} is {ratio:.0f} times as strong" * bool(swamps)
 
 
 def _slope(time: Reals, values: Reals) -> _Slope:

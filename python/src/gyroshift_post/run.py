@@ -107,6 +107,7 @@ class Run:
     parent: Path | None = None  # of a branch, whose rows begin at the parent's checkpoint
     phi_per_weight: float | None = None  # of a branch: phi_rms/weight_rms when the markers were loaded
     ring_q: Reals | None = None  # only with an equilibrium file; `q` is always there
+    cautions: tuple[str, ...] = ()  # the warnings of its header, what it has earned since, and a failed verdict
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {len(self.time)} rows, n = {self.mode_n.tolist()}>"
@@ -199,11 +200,17 @@ def open_run(path: PathLike) -> Run:
         deck = parse_deck(fields.text(attributes, "deck"))
         _check_deck(deck)
         precision = fields.precision(attributes, "mixed")
+        cautions = fields.text({"cautions": "", **attributes}, "cautions").splitlines()
         if "parent" in attributes:
             scales["parent"] = Path(fields.text(attributes, "parent"))
             scales["phi_per_weight"] = fields.not_negative(attributes, "phi_per_weight")
     summary_path = history.with_name("summary.json")
     summary = read_json(summary_path, "summary") if summary_path.exists() else None
+    with reading(summary_path):
+        verdict = (summary or {}).get("verification", {})
+        if verdict.get("status") == "failed":
+            cautions.append(f"the run has failed: {verdict['reason']}")
+    scales["cautions"] = tuple(cautions)
     return Run(path=history.parent, units=units, deck=deck, summary=summary, precision=precision, **arrays, **scales)
 
 
@@ -236,7 +243,7 @@ def _check_deck(deck: fields.Fields) -> None:
     fields.text(deck, "perturbation")
     for key in deck.keys() & {"kappan", "kappati", "flow0", "flow1", "flow2"}:
         fields.real(deck, key)
-    for key in deck.keys() & {"qion", "tite"}:
+    for key in deck.keys() & {"qion", "tite", "mpsi", "mthetamax", "mzetamax", "micell", "dt", "tstep"}:
         fields.positive(deck, key)
 
 

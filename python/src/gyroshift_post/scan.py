@@ -35,7 +35,7 @@ class Point:
     value: float
     error: float  # of one run, its own; of an ensemble, the standard error from the spread of its runs
     runs: int
-    sound: bool  # every fit is clean; or no chi_i is still rising, or mostly noise
+    sound: bool  # every fit is clean; or no chi_i is still rising, or of a run with a caution
 
 
 @dataclass
@@ -116,7 +116,7 @@ def _samples(found: Findings, quantity: str, key: str | None) -> Iterator[_Sampl
         settings = {name: value for name, value in settings.items() if name.lower() not in ("seed", str(key).lower())}
         if quantity == "chi_i" and found.chi:
             yield _Sample(
-                settings, place, run, found.chi.mean, found.chi.error, not (found.chi.rising or found.warning)
+                settings, place, run, found.chi.mean, found.chi.error, not (found.chi.rising or found.cautions)
             )
         elif quantity != "chi_i" and not run.nonlinear and math.isfinite(fit.gamma):
             yield _Sample(settings, place, run, getattr(fit, quantity), getattr(fit, f"{quantity}_error"), fit.clean)

@@ -123,6 +123,7 @@ def _settings(document: Json, deck: dict[str, Any]) -> dict[str, str]:
 def _cautions(document: Json, deck: dict[str, Any]) -> Iterator[str]:
     if not deck:
         yield "its deck is not known, so only its sizes are compared"
+    yield from (text for text in fields.texts(document, "cautions") if "oversubscribed" not in text)
     if not fields.flag(document, "completed"):
         yield "it is unfinished"
     if document.get("first_step"):

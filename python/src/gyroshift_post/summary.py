@@ -35,6 +35,7 @@ class Timing:
     phases: dict[str, PhaseTime]
     oversubscribed: bool
     precision: str = "double"  # of the last job
+    cautions: tuple[str, ...] = ()
 
     @property
     def cores(self) -> int:
@@ -87,6 +88,7 @@ def open_timing(path: PathLike) -> Timing:
             phases={name: _phase_time(fields.group(phases, name)) for name in phases},
             oversubscribed=fields.flag(fields.group(summary, "provenance"), "oversubscribed"),
             precision=fields.precision(summary),
+            cautions=tuple(fields.texts(summary, "cautions")),
         )
         if not timing.loop_phases:
             raise ValueError("phases has no time in the loop")

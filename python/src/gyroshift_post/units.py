@@ -31,6 +31,7 @@ class Units:
     potential: Unit = Unit("T_i/(Z e)", "$T_i/Ze$")
     heat_flux: Unit = Unit("T_i v_ti", "$T_i v_{ti}$")  # over the density
     share: Unit = Unit("1", "dimensionless")
+    caution: str = ""  # whose they are, if not those of the machine that the run's table is of
 
     @property
     def squared_potential(self) -> Unit:
@@ -76,7 +77,25 @@ def _si(run: Run) -> Units:
         speed=Unit("m/s", "m/s", speed),
         potential=Unit("V", "V", volts / charge),
         heat_flux=Unit("W m", "W m", volts * ELECTRON_VOLT * speed),
+        caution=_other_machine(run),
     )
+
+
+def _other_machine(run: Run) -> str:
+    if not (run.equilibrium and run.equilibrium.machine):
+        return ""
+    own, true = (run.number("r0") / 100, run.number("b0") / 1e4), run.equilibrium.machine
+    if all(math.isclose(*pair, rel_tol=1e-3) for pair in zip(own, true, strict=True)):
+        return ""
+    return (
+        f"these SI values are those of the deck's machine, with R0 = {own[0]:.4g} m and B0 = {own[1]:.4g} T, and not "
+        f"of the equilibrium's, with {true[0]:.4g} m and {true[1]:.4g} T; leave r0 and b0 out of the deck for those"
+    )
+
+
+def cautions_of(run: Run, units: Units) -> list[str]:
+    """All that must be said beside a run's numbers in these units."""
+    return list(filter(None, (*run.cautions, units.caution)))
 
 
 def _positive(run: Run, key: str, why: str) -> float:

@@ -1,7 +1,10 @@
 """Makes the file that a deck names with `equilibrium`, and a picture of its surfaces and q beside it."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from ..errors import PostError
 from ..figures.equilibrium import surfaces_and_q
@@ -15,8 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     sources = parser.add_subparsers(dest="source", required=True, metavar="SOURCE")
     geqdsk = sources.add_parser("geqdsk", help="from a G-EQDSK file")
     geqdsk.add_argument("file", type=Path, metavar="FILE")
-    geqdsk.add_argument("--cocos", type=int, metavar="N", help="its convention (default: the odd one that it fits)")
-    geqdsk.add_argument("--edge", type=float, default=0.99, help="the last surface's share of the poloidal flux (0.99)")
+    geqdsk.add_argument("--cocos", type=int, metavar="N", help="its convention (default: what the file says)")
+    geqdsk.add_argument("--edge", type=float, help="the last surface's share of the poloidal flux (0.99, if it closes)")
     miller = sources.add_parser("miller", help="from Miller's parameters")
     miller.add_argument("--minor-radius", type=float, default=0.358, help="the boundary's half-width, in R0 (0.358)")
     meaning = "one to three coefficients of a polynomial in the half-width over the boundary's"
@@ -47,19 +50,35 @@ def main(arguments: Namespace) -> None:
             name: getattr(arguments, name) for name in ("minor_radius", "q", "elongation", "triangularity", "shift")
         }
         mapped, file_q, warnings = from_miller(**shape, nodes=nodes), None, []
+        table = mapped.equilibrium
+        surfaces = {"the boundary": 1.0}
         notes = {"source": "Miller: " + ", ".join(f"{name} = {value}" for name, value in shape.items())}
     else:
         if picture.exists() and picture.samefile(arguments.file):
             raise PostError(f"--out {out} would write over {arguments.file}")
         found = from_geqdsk(arguments.file, arguments.cocos, arguments.edge, nodes)
         mapped, file_q, warnings = found.mapped, found.file_q, found.warnings
-        notes = {"source": f"G-EQDSK: {arguments.file.name}", "R0_m": found.major_radius, "B0_T": found.field}
-        sense = "clockwise" if arguments.cocos and arguments.cocos % 2 == 0 else "anticlockwise"
+        table = replace(mapped.equilibrium, machine=(float(found.major_radius), float(found.field)))
+        notes, flux = {"source": f"G-EQDSK: {arguments.file.name}"}, min(0.95, mapped.labels[-1] ** 2)
+        surfaces = {f"{flux:.0%} of the poloidal flux": float(np.interp(flux, mapped.labels**2, table.radius))}
+        sense = "clockwise" if found.clockwise else "anticlockwise"
         convention = f"; COCOS {found.cocos}" if found.cocos else ""
         print(f"signs    psi is in Wb{'' if found.psi_has_two_pi else '/rad'}, phi {sense} from above{convention}")
-        print(f"machine  for its true size, set r0={100 * found.major_radius:.5g} b0={1e4 * found.field:.5g}")
+        print(f"machine  r0={100 * found.major_radius:.5g} b0={1e4 * found.field:.5g}, unless a deck sets others")
         print("q        the file has none" if file_q is None else f"q        within {found.q_error:.2%} of the file's")
-    table = mapped.equilibrium
+        if found.clockwise is None and not table.is_symmetric:
+            warnings.append(
+                "the file does not name its convention, so phi is assumed to go anticlockwise from above, as in EFIT. "
+                f"If it does not, give --cocos {(found.cocos or 1 + 10 * found.psi_has_two_pi) + 1}: the shape is not "
+                "up-down symmetric, and the ions would drift the other way"
+            )
+    for name, radius in {"r/a = 0.5": min(0.5, table.radius[-1]), **surfaces}.items():
+        elongation, triangularity, q, shear = table.shape_at(radius)
+        q_name = "q95" if name.startswith("95%") else "q"
+        print(
+            f"surface  at {name}: elongation {elongation:.3f}, triangularity {round(triangularity, 3) + 0:.3f}, "
+            f"{q_name} {q:.3f}, shear {shear:.2f}"
+        )
     drift, last = "down" if table.ions_drift_down else "up", int(1e4 * table.radius[-1] + 1e-9) / 1e4
     print(f"shape    a = {table.minor_radius:.4g} R0; a1 may be up to {last:g}; ions drift {drift}")
     print(

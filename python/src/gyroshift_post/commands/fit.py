@@ -48,7 +48,7 @@ def main(arguments: Namespace) -> None:
     print_table(("run", *MODE_COLUMNS, "precision"), rows)
     print(f"Rates are in {units.rate.text} and times in {units.time.text}; a mode varies as exp(gamma t - i omega t).")
     for found in findings:
-        for note in filter(None, (*found.notes, found.warning)):
+        for note in (*found.notes, *(f"warning: {caution}" for caution in found.cautions)):
             print(f"{found.run.name}: {note}")
     _print_scan(scan)
 
@@ -105,7 +105,7 @@ def _print_scan(scan: Scan) -> None:
         ]
         print_table(("quantity", scan.key, "mean", "seeds", "curve" * any(point.curve for point in points)), rows)
         if any(not point.sound for point in points):
-            print("? marks a fit that is not clean, or a chi_i that is still rising or where noise has taken over")
+            print("? marks a fit that is not clean, or a chi_i that is still rising or whose run has a warning")
         for note in scan.notes:
             print(note)
 
@@ -123,6 +123,8 @@ def _csv_rows(found: Findings, key: str | None) -> list[dict[str, object]]:
         of_run.update(residual=residual.residual, gam_frequency=residual.frequency, zonal_caution=residual.caution)
     if found.units.name != "own":
         of_run.update(units=found.units.name)
+    if found.cautions:
+        of_run.update(cautions=" | ".join(found.cautions))
     rows = []
     for fit in found.fits:
         row: dict[str, object] = {"run": found.run.path} | ({key: value_of(key, found.run, fit)} if key else {})

@@ -7,8 +7,7 @@ from ..figures import markers
 from ..findings import noise_note
 from ..noise import entropy_balance, estimate_noise
 from ..run import open_run
-from ..units import units_of
-from .shared import add_out, add_run, add_units, add_window, remove_stale, save_picture, window_of
+from .shared import add_out, add_run, add_units, add_window, remove_stale, save_picture, shown_in, window_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     run = open_run(arguments.run)
-    units, window, out = units_of(run, arguments.units), window_of(arguments), arguments.out or run.path / "noise"
+    units, window, out = shown_in(run, arguments.units), window_of(arguments), arguments.out or run.path / "noise"
     pictures, lacking = {}, []
     try:
         noise = estimate_noise(run, window)

@@ -6,8 +6,7 @@ from argparse import ArgumentParser, Namespace
 from ..figures.profiles import profiles
 from ..profiles import radial_profiles
 from ..run import open_run
-from ..units import units_of
-from .shared import add_out, add_run, add_units, add_window, save_picture, window_of
+from .shared import add_out, add_run, add_units, add_window, save_picture, shown_in, window_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     run = open_run(arguments.run)
-    units, measured = units_of(run, arguments.units), radial_profiles(run, window_of(arguments))
+    units, measured = shown_in(run, arguments.units), radial_profiles(run, window_of(arguments))
     print(f"means over t = {units.span(*measured.window)} {units.time.text}")
     if not run.nonlinear:
         print("the run is linear, so the profiles' shapes mean something and their sizes do not")

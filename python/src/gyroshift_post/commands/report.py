@@ -62,9 +62,9 @@ def main(arguments: Namespace) -> None:
     provenance = summary.get("provenance")
     convention = f"Rates are in {units.rate.text} and times in {units.time.text}. A mode varies as exp(γt − iωt)."
     parts = [element("p", _status(run))]
-    if found.warning:
-        print("warning:", found.warning)
-        parts.append(f'<p class="warning">Warning: {escape(found.warning)}.</p>')
+    for caution in found.cautions:
+        print("warning:", caution)
+        parts.append(f'<p class="warning">Warning: {escape(caution)}.</p>')
     parts += [
         *('<div class="pictures">', *pictures, "</div>"),
         *(element("h2", "Measurements"), element("p", convention)),
@@ -87,9 +87,11 @@ def _pictures(found: Findings, window: Window | None) -> Iterator[tuple[str, Pic
         yield "growth", "No time series yet: the history has fewer than two rows."
     else:
         yield "growth", physics.growth(run, found.fits, units)
-        yield "chi", physics.diffusivity([found])
-        yield "zonal-flow", physics.zonal_flow(run, units)
-        yield "heat-flux", physics.heat_flux(run, units)
+        if run.nonlinear:  # a linear run's fluxes grow without bound from an arbitrary amplitude
+            yield "chi", physics.diffusivity([found])
+            yield "heat-flux", physics.heat_flux(run, units)
+        if run.nonlinear or run.deck["perturbation"] == "zonal":
+            yield "zonal-flow", physics.zonal_flow(run, units)
         if found.residual:
             yield "residual", physics.zonal_response(run, found.residual, units)
         yield from _turbulence(run, window, units)
@@ -106,7 +108,7 @@ def _turbulence(run: Run, window: Window | None, units: Units) -> Iterator[tuple
     groups: dict[str, Callable[[], Iterable[tuple[str, Picture]]]] = {
         "spectrum": lambda: spectrum.from_history(toroidal_spectrum(run, window), units),
         "spectrum-radial": lambda: spectrum.from_snapshot(run, units) if run.snapshots else [],
-        "profiles": lambda: [("profiles", profiles(radial_profiles(run, window), units))],
+        "profiles": lambda: [("profiles", profiles(radial_profiles(run, window), units))] if run.nonlinear else [],
         "noise": lambda: [("noise", markers.signal_and_noise(estimate_noise(run, window), units))],
         "entropy": lambda: [("entropy", markers.entropy(entropy_balance(run), units))],
         "orbits": lambda: [("orbits", tracers.picture_of(run, units))] if (run.path / "tracers.h5").exists() else [],

@@ -28,6 +28,9 @@ def main(arguments: Namespace) -> None:
     for timing, _, _ in points:
         if timing.oversubscribed:
             print(f"{timing.path}: ranks or threads shared cores")
+        for caution in timing.cautions:
+            if "oversubscribed" not in caution:
+                print(f"{timing.path}: warning: {caution}")
     out = arguments.out or Path()
     phases = list(dict.fromkeys(name for timing, _, _ in points for name in timing.loop_phases))
     save_csv([_csv_row(*point, phases) for point in points], out / "scaling.csv")

@@ -9,8 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..figures.style import Picture
+from ..run import Run
 from ..series import Window, check_window
-from ..units import SYSTEMS, Units
+from ..units import SYSTEMS, Units, cautions_of, units_of
 
 FORMATS = ("png", "pdf", "svg")
 
@@ -36,6 +37,14 @@ def add_window(parser: ArgumentParser, meaning: str) -> None:
 
 def window_of(arguments: Namespace) -> Window | None:
     return check_window(*arguments.window) if arguments.window else None
+
+
+def shown_in(run: Run, system: str) -> Units:
+    """The units for a run's numbers. It prints what must be said beside them."""
+    units = units_of(run, system)
+    for caution in cautions_of(run, units):
+        print("warning:", caution)
+    return units
 
 
 def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -9,8 +9,8 @@ from ..figures import spectra
 from ..figures.style import Picture
 from ..run import Run, open_run
 from ..spectra import Spectrum, mode_structure, radial_spectrum, toroidal_spectrum
-from ..units import Units, units_of
-from .shared import add_out, add_run, add_units, add_window, remove_stale, save_picture, window_of
+from ..units import Units
+from .shared import add_out, add_run, add_units, add_window, remove_stale, save_picture, shown_in, window_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     run = open_run(arguments.run)
-    units, spectrum = units_of(run, arguments.units), toroidal_spectrum(run, window_of(arguments))
+    units, spectrum = shown_in(run, arguments.units), toroidal_spectrum(run, window_of(arguments))
     pictures = dict(from_history(spectrum, units))
     peak = int(spectrum.mean.argmax())
     print(

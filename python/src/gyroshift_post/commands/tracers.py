@@ -8,8 +8,8 @@ from ..figures.markers import orbits
 from ..figures.style import Picture
 from ..run import Run, open_run
 from ..tracers import open_tracers
-from ..units import Units, units_of
-from .shared import add_out, add_run, add_units, save_picture
+from ..units import Units
+from .shared import add_out, add_run, add_units, save_picture, shown_in
 
 USUAL_COUNT = 10
 
@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     run = open_run(arguments.run.parent if arguments.run.name == "tracers.h5" else arguments.run)
-    units, out = units_of(run, arguments.units), arguments.out or run.path / "tracers"
+    units, out = shown_in(run, arguments.units), arguments.out or run.path / "tracers"
     save_picture(picture_of(run, units, arguments.show), out / f"orbits.{arguments.format}", units)
 
 

@@ -10,7 +10,10 @@ from ..errors import PostError
 from ..series import Reals
 from .boozer import ANGLES, Surfaces
 
+USUAL_EDGE = 0.99  # of the poloidal flux; at an X-point q has no limit
 SAMPLES = 256  # along a ray
+NOISY, QUIET = 0.02, 0.002  # noise in psi over its rise in the axis's cell: that is smoothed, and that is left
+DAMAGED = 0.01  # more noise than this share of psi's range is not smoothed away
 BAND = 20  # cells, over which a jump in psi fades from a spline
 
 
@@ -18,14 +21,16 @@ class FluxMap:
     """The label of a surface is the root of its share of the flux between the axis and the boundary."""
 
     def __init__(
-        self, r: Reals, z: Reals, psi: Reals, axis: tuple[float, float], ends: tuple[float, float], edge: float
+        self, r: Reals, z: Reals, psi: Reals, axis: tuple[float, float], ends: tuple[float, float], edge: float | None
     ) -> None:
-        """`axis` and `ends`, psi there and on the boundary, are as a file has them. Contours go to the share `edge`."""
-        self.edge, self.rays = edge, np.array([np.cos(ANGLES), np.sin(ANGLES)])
+        """`axis` and `ends`, psi there and on the boundary, are as a file has them. Contours go to the share `edge`, or
+        else nearly as far as they close."""
+        self.rays = np.array([np.cos(ANGLES), np.sin(ANGLES)])
         if not abs(ends[1] - ends[0]) > 1e-9 * np.abs(ends).max():
             raise PostError("psi is the same on the axis and on the boundary")
         centre = int(np.abs(r - axis[0]).argmin()), int(np.abs(z - axis[1]).argmin())
-        psi = ends[0] + (ends[1] - ends[0]) * _continued((psi - ends[0]) / (ends[1] - ends[0]), centre)
+        share, self.smoothed = _without_noise((psi - ends[0]) / (ends[1] - ends[0]), centre)
+        psi = ends[0] + (ends[1] - ends[0]) * _continued(share, centre)
         self.psi = RectBivariateSpline(r, z, psi, kx=5, ky=5)
         self.axis = self._find_axis(axis, np.array([[r[0], r[-1]], [z[0], z[-1]]]))
         self.on_axis = float(self.psi.ev(*self.axis))
@@ -36,9 +41,11 @@ class FluxMap:
             to_sides = (np.array([[r[0], z[0]], [r[-1], z[-1]]]) - self.axis)[:, :, None] / self.rays
         lengths = np.linspace(0, to_sides.max(axis=0).min(axis=0), SAMPLES)
         shares = self._shares(lengths)
-        self.guesses = [self._along_ray(*ray) for ray in zip(ANGLES, lengths.T, shares.T, strict=True)]
         self.rises = [(s[: _rising(s)], x[: _rising(s)]) for s, x in zip(shares.T, lengths.T, strict=True)]
         self.reach = float(min(rise[-1] for rise, _ in self.rises))  # the share up to which all contours close
+        self.boundary = 1.0 if self.reach >= USUAL_EDGE else self.reach
+        self.edge = edge or max(USUAL_EDGE if self.reach >= USUAL_EDGE else np.floor(100 * self.reach - 1) / 100, 0.5)
+        self.guesses = [self._along_ray(*ray) for ray in zip(ANGLES, lengths.T, shares.T, strict=True)]
 
     def _find_axis(self, guess: tuple[float, float], box: Reals) -> tuple[float, float]:
         def gradient(point: Reals) -> list[float]:
@@ -114,6 +121,23 @@ class FluxMap:
 def _rising(shares: Reals) -> int:
     """How many of them rise without a break."""
     return int(np.argmin([*(np.diff(shares) > 0), False])) + 1
+
+
+def _without_noise(share: Reals, centre: tuple[int, int]) -> tuple[Reals, float]:
+    """Also the rms of what was taken away from the core. Sixth differences show the noise, which a spline's curvature
+    would magnify. A Gaussian lowers it as the cube of its width, and a second pass puts the plasma's own shape back."""
+    regions = ndimage.label(share < 0.3)[0]
+    core = regions == regions[centre]
+    sixth = [ndimage.convolve1d(share, [1, -6, 15, -20, 15, -6, 1], axis)[core] for axis in (0, 1)]
+    level = 1.5 * np.median(np.abs(sixth)) / np.sqrt(924)
+    noise = level / (0.3 * np.pi / core.sum())
+    if not regions[centre] or noise < NOISY or level > DAMAGED:
+        return share, 0.0
+    width = (noise / QUIET) ** (1 / 3) / 2
+    margin = round(8 * width)
+    once = ndimage.gaussian_filter(np.pad(share, margin, "reflect", reflect_type="odd"), width)
+    smooth = (2 * once - ndimage.gaussian_filter(once, width))[margin:-margin, margin:-margin]
+    return smooth, float(np.std((smooth - share)[core]))
 
 
 def _continued(share: Reals, centre: tuple[int, int]) -> Reals:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from .. import fields
 from ..files import FORMAT_VERSION, PathLike, attributes_of, length_of, open_hdf5, read_array
 from ..series import Reals
 
 LEAST_NODES, MOST_NODES = 8, 257 * 256  # in src/io/equilibrium_file.f90
+MACHINE = ("R0_m", "B0_T")
 # The units and the meaning of each dataset.
 PROFILES = {
     "q": ("1", "safety factor"),
@@ -34,6 +36,7 @@ class Equilibrium:
     minor_radius: float  # a/R0
     radius: Reals  # r/a
     datasets: Mapping[str, Reals]
+    machine: tuple[float, float] | None = None  # R0 in m and B0 in T, if it is of a real one
 
     def __getitem__(self, name: str) -> Reals:
         return self.datasets[name]
@@ -47,6 +50,22 @@ class Equilibrium:
         """They do if theta runs anticlockwise in (R, Z)."""
         major_radius, height = self["R"][-1], self["Z"][-1]
         return bool(major_radius @ (np.roll(height, -1) - np.roll(height, 1)) > 0)
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Up and down, to 1% of the minor radius."""
+        place = self["R"] + 1j * self["Z"]
+        return bool(np.abs(place - place[:, -np.arange(place.shape[1])].conj()).max() < 0.01 * self.minor_radius)
+
+    def shape_at(self, radius: float) -> tuple[float, float, float, float]:
+        """The elongation, the mean of both triangularities, q, and the shear (r/q) dq/dr, at this r/a."""
+        theta = np.linspace(0, 2 * np.pi, 4096)
+        closed = (np.hstack([self[name], self[name][:, :1]]) for name in "RZ")
+        angles = [*self.theta, 2 * np.pi]
+        r, z = (CubicSpline(angles, CubicSpline(self.radius, one)(radius), bc_type="periodic")(theta) for one in closed)
+        inset = (r.max() + r.min() - r[z.argmax()] - r[z.argmin()]) / np.ptp(r)
+        q = CubicSpline(self.radius, self["q"])
+        return float(np.ptp(z) / np.ptp(r)), float(inset), float(q(radius)), float(radius * q(radius, 1) / q(radius))
 
     def at(self, name: str, radius: Reals, theta: Reals) -> Reals:
         """A map at any points, linear between its nodes."""
@@ -63,6 +82,7 @@ class Equilibrium:
         draft = path.with_name(path.name + ".part")
         with h5py.File(draft, "w", libver=("v108", "v108"), locking=False) as file:
             labels = {"content": "gyroshift equilibrium", "format_version": FORMAT_VERSION, **notes}
+            labels |= dict(zip(MACHINE, self.machine or (), strict=False))
             for name, value in {**labels, "minor_radius": float(self.minor_radius)}.items():
                 file.attrs[name] = np.bytes_(value.encode(errors="replace")) if isinstance(value, str) else value
             scales = {"radius": ("a", "root of the toroidal flux"), "theta": ("rad", "Boozer's poloidal angle")}
@@ -89,4 +109,6 @@ def open_equilibrium(path: PathLike) -> Equilibrium:
         radius = read_array(file, "radius", shape[:1], float)
         if not (radius[-1] > 0 and all(np.isfinite(values).all() for values in (radius, *datasets.values()))):
             raise ValueError("its values must be finite, and radius must rise")
-        return Equilibrium(fields.positive(attributes_of(file), "minor_radius"), radius, datasets)
+        labels = attributes_of(file)
+        machine = (fields.positive(labels, "R0_m"), fields.positive(labels, "B0_T")) if "R0_m" in labels else None
+        return Equilibrium(fields.positive(labels, "minor_radius"), radius, datasets, machine)

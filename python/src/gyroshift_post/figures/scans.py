@@ -31,7 +31,7 @@ def spectrum(curves: Mapping[str, Sequence[ModeFit]], units: Units) -> Figure:
         axes.set(xlabel=ABSCISSAS[x], ylabel=units.rate.label(RATES[y]))
         axes.grid(alpha=0.3)
     unclean = not all(fit.clean for fits in curves.values() for fit in fits)
-    _add_legend(figure, list(curves), "no clean exponential phase" * unclean)
+    _add_legend(figure, list(curves), "not clean" * unclean)
     return figure
 
 

@@ -193,13 +193,13 @@ class Case:
 
     @property
     def kicks(self) -> int:
-        """That collisions give an ion in a step. Their rate is as GTC has it, in seconds, eV and cm."""
+        """That collisions give an ion in a step. Their rate is in seconds, eV and cm."""
         if self.deck["tauii"] <= 0:
             return 0
         heat, density, charge, mass = (self.deck[key] for key in ("temperature", "edensity0", "qion", "aion"))
-        logarithm = 23 - math.log(charge * math.sqrt(density) / heat**1.5)
+        logarithm = 23 - math.log(charge**2.5 * math.sqrt(density) / heat**1.5)
         transit = self.deck["r0"] / (102 * 9580 * math.sqrt(heat / mass))
-        rate = density * logarithm * charge / (2.09e7 * heat**1.5 * math.sqrt(mass)) * transit / self.deck["tauii"]
+        rate = density * logarithm * charge**3 / (2.09e7 * heat**1.5 * math.sqrt(mass)) * transit / self.deck["tauii"]
         return max(math.ceil(float(self.dt * rate) / LONGEST_KICK), 0)
 
     @property
