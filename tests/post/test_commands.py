@@ -123,7 +123,7 @@ def test_fit_of_a_real_nonlinear_run(smoke, post, figures):
 
 
 def test_a_real_linear_mode_is_clean_and_balloons_but_a_stable_one_is_not(tmp_path, post):
-    small = ["r0=23.3", "mpsi=24", "mthetamax=128", "mzetamax=8", "nbound=2", "nmode=3", "tstep=0.8", "mstep=500"]
+    small = ["r0=23.3", "mpsi=24", "mthetamax=224", "mzetamax=8", "nbound=2", "nmode=3", "tstep=0.8", "mstep=500"]
     for kappati in (6.9, 2):
         harness.run(harness.INPUTS / "cyclone-linear.nml", tmp_path / str(kappati), *small, f"kappati={kappati}")
     assert "2: n = 3, m = 4: no clean exponential phase" in post("fit", "6.9", "2")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .errors import PostError
-from .growth import ModeFit, fit_mode
+from .growth import ModeFit, fit_mode, fit_series
 from .noise import Noise, estimate_noise
 from .run import Run
 from .series import Window
@@ -58,7 +58,10 @@ def examine(run: Run, window: Window | None = None, units: str = "own") -> Findi
     A run that is too short for a measurement gets a note that says so.
     """
     found = Findings(run, [fit_mode(run, mode, window) for mode in range(len(run.mode_n))], units=units_of(run, units))
-    found.notes += [f"n = {f.n}, m = {f.m}: not clean: {f.reason}" for f in found.fits if not f.clean]
+    for mode, fit in enumerate(found.fits):
+        if not fit.clean:
+            verdict = "not clean" if fit_series(run, mode, window).clean else "no clean exponential phase"
+            found.notes.append(f"n = {fit.n}, m = {fit.m}: {verdict}: {fit.reason}")
     try:
         if run.deck["perturbation"] == "zonal":
             found.residual = measure_residual(run, window or USUAL_WINDOW)

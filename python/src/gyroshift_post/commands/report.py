@@ -89,9 +89,10 @@ def _pictures(found: Findings, window: Window | None) -> Iterator[tuple[str, Pic
         yield "growth", physics.growth(run, found.fits, units)
         if run.nonlinear:  # a linear run's fluxes grow without bound from an arbitrary amplitude
             yield "chi", physics.diffusivity([found])
-            yield "heat-flux", physics.heat_flux(run, units)
         if run.nonlinear or run.deck["perturbation"] == "zonal":
             yield "zonal-flow", physics.zonal_flow(run, units)
+        if run.nonlinear:
+            yield "heat-flux", physics.heat_flux(run, units)
         if found.residual:
             yield "residual", physics.zonal_response(run, found.residual, units)
         yield from _turbulence(run, window, units)
