@@ -34,7 +34,7 @@ gyroshift_layer(poisson USES geometry LIBRARIES PkgConfig::PETSc MPI::MPI_C Open
 gyroshift_layer(smooth USES transport)
 gyroshift_layer(field USES markers transport)
 gyroshift_layer(push USES markers diagnostics transport)
-gyroshift_layer(shift USES markers LIBRARIES MPI::MPI_C)
+gyroshift_layer(shift USES markers LIBRARIES gyroshift_shmem MPI::MPI_C)
 gyroshift_layer(driver USES charge poisson smooth field push shift)
 gyroshift_layer(io USES markers diagnostics LIBRARIES gyroshift_hdf5 MPI::MPI_C)
 gyroshift_layer(job USES driver io)

@@ -4,6 +4,7 @@ program gyroshift
   use, intrinsic :: iso_fortran_env, only: error_unit
   use gs_commands, only: obey_command_line
   use gs_errors, only: error_t
+  use gs_factory, only: finish_shifters
   use gs_group, only: group_t, world_group
   use gs_launch, only: exit_program, start_mpi
   use gs_precision, only: is_single
@@ -26,5 +27,5 @@ program gyroshift
     flush (error_unit)
   end if
   call world%barrier()
-  call exit_program(error%kind)
+  call exit_program(error%kind, finish_shifters)
 end program gyroshift

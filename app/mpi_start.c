@@ -93,12 +93,15 @@ void gs_start_mpi(void) {
 }
 
 /* Collective. Fortran's STOP would become MPI_Abort, with its banner, under OpenCoarrays. */
-void gs_exit(int status) {
+void gs_exit(int status, void (*last)(void)) {
+  int ended;
 #ifdef GYROSHIFT_OPENCOARRAYS
   extern void _gfortran_caf_finalize(void);
   gs_ignore_mpi_errors();
   _gfortran_caf_finalize();
 #endif
-  MPI_Finalize();
+  if (last) last();
+  MPI_Finalized(&ended);
+  if (!ended) MPI_Finalize();
   exit(status);
 }

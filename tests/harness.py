@@ -29,6 +29,7 @@ CROWDED = {
     "OMPI_MCA_pml": "ob1",
     "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",
     "OMP_WAIT_POLICY": "passive",
+    "UCX_NET_DEVICES": "lo",
 }
 # With osc/sm allowed, one-sided traffic would silently stay in shared memory.
 TCP = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo", "OMPI_MCA_osc": "pt2pt"}

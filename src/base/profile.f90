@@ -30,6 +30,8 @@ module gs_profile
     integer(i8) :: bytes(0:phase_count) = 0
     integer(i8) :: collectives(0:phase_count) = 0       !< on groups of more than one rank
     integer(i8) :: collective_bytes(0:phase_count) = 0  !< the size of their buffers
+    integer(i8) :: world_collectives(0:phase_count) = 0 !< those in which all `ranks` take part
+    integer :: ranks = 1
     type(event_t), allocatable :: events(:)
     integer :: event_count = 0
     logical :: events_dropped = .false.
@@ -85,10 +87,11 @@ contains
     self%bytes(self%phase) = self%bytes(self%phase) + bytes
   end subroutine count_message
 
-  subroutine count_collective(self, words)
+  subroutine count_collective(self, ranks, words)
     class(profile_t), intent(inout) :: self
-    integer, intent(in) :: words
+    integer, intent(in) :: ranks, words
 
+    if (ranks == self%ranks) self%world_collectives(self%phase) = self%world_collectives(self%phase) + 1
     self%collectives(self%phase) = self%collectives(self%phase) + 1
     self%collective_bytes(self%phase) = self%collective_bytes(self%phase) + 8_i8*words
   end subroutine count_collective
@@ -104,6 +107,7 @@ contains
     self%bytes = 0
     self%collectives = 0
     self%collective_bytes = 0
+    self%world_collectives = 0
   end subroutine clear
 
   pure real(dp) function loop_seconds(self)

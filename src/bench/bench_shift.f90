@@ -176,7 +176,7 @@ contains
       call shift_until_placed(shifter, markers, agreement, error)
       call layout%profile%enter(no_phase)
     end do
-    if (.not. error%raised()) call entrant%record(shifter, placed_checksum(layout, markers))
+    if (.not. error%raised()) call entrant%record(shifter, placed_checksum(layout, markers), 0.0_dp)
     call discard_shifter(shifter)
   end subroutine trial
 

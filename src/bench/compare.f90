@@ -10,6 +10,7 @@ module gs_compare
   use gs_group, only: group_t
   use gs_header, only: check_problem_fits, say_item, say_layout, say_problem, say_solver, say_warnings
   use gs_json, only: json_t
+  use gs_kinds, only: dp, i8
   use gs_machine, only: machine_t, survey_machine
   use gs_problem, only: problem_t
   use gs_problem_files, only: read_problem
@@ -67,7 +68,6 @@ contains
                          merge(problem%deck%whole("shift_batch"), 0, is_batched(names(i)%text)), omp_get_max_threads())
     end do
     call sim%prepare(problem, world, error)
-    sim%barrier_before_shift = .true.
     if (.not. error%raised()) call sim%use_shifter(names(1)%text, error)
     if (.not. error%raised()) call sim%load(error)
     if (.not. error%raised()) call say_solver(sim)
@@ -155,20 +155,36 @@ contains
     end if
   end subroutine judge
 
-  !> The step of warm-up touches the new shifter's buffers and opens its connections.
+  !> The step of warm-up touches the new shifter's buffers and opens its connections. The steps then run twice: free,
+  !> as in a real run, and with a barrier before each shift, which leaves only the shifter's own time in the shift.
   subroutine trial(sim, entrant, steps, error)
     type(simulation_t), intent(inout) :: sim
     type(entrant_t), intent(inout) :: entrant
     integer, intent(in) :: steps
     type(error_t), intent(inout) :: error
+    real(dp) :: free_seconds
+    integer(i8) :: checksum
 
     call sim%use_shifter(entrant%name, error)
     if (.not. error%raised()) call sim%advance_by(1, error)
-    if (.not. error%raised()) call sim%load(error)
+    call time_steps(.false.)
     if (error%raised()) return
-    call begin_trial(sim%shifter)
-    call sim%advance_by(steps, error)
-    call sim%profile%enter(no_phase)
-    if (.not. error%raised()) call entrant%record(sim%shifter, sim%checksum())
+    free_seconds = sim%profile%loop_seconds()
+    checksum = sim%checksum()
+    call time_steps(.true.)
+    if (error%raised()) return
+    call entrant%record(sim%shifter, checksum, free_seconds)
+    if (sim%checksum() /= checksum) call error%fail("the checksums differ with and without barriers")
+  contains
+    subroutine time_steps(barriers)
+      logical, intent(in) :: barriers
+
+      if (.not. error%raised()) call sim%load(error)
+      if (error%raised()) return
+      sim%barrier_before_shift = barriers
+      call begin_trial(sim%shifter)
+      call sim%advance_by(steps, error)
+      call sim%profile%enter(no_phase)
+    end subroutine time_steps
   end subroutine trial
 end module gs_compare

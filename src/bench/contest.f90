@@ -8,15 +8,15 @@ module gs_contest
   use gs_profile, only: agree_phase, barrier_phase, shift_electrons_phase, shift_phase
   use gs_random, only: new_stream, stream_t
   use gs_route, only: along_radius, along_zeta
-  use gs_shifter, only: part_count, part_names, shifter_t
+  use gs_shifter, only: all_ranks, call_kinds, call_names, last_group, max_reach, part_count, part_names, shifter_t
   use gs_text, only: fixed, grouped, hex, newline, only_if, padded, right, rounded, str
   implicit none (type, external)
   private
   public :: begin_trial
 
   !> A trial's times: of the slowest rank, and then means over the ranks.
-  integer, parameter :: shift_time = 1, loop_time = 2, ion_time = 3, electron_time = 4, toroidal_time = 5, &
-                        radial_time = 6, first_part = 7
+  integer, parameter :: shift_time = 1, loop_time = 2, free_time = 3, ion_time = 4, electron_time = 5, &
+                        toroidal_time = 6, radial_time = 7, first_part = 8
   integer, parameter :: barrier_time = first_part + part_count, agree_time = barrier_time + 1, time_count = agree_time
 
   type, public :: entrant_t
@@ -27,6 +27,8 @@ module gs_contest
     real(dp), allocatable :: times(:, :)        !< (time, round)
     integer(i8), allocatable :: checksums(:)    !< (round)
     integer(i8) :: markers = 0, radially = 0, bytes = 0, messages = 0, collectives = 0  !< of a trial, over all ranks
+    real(dp) :: calls(call_kinds) = 0, group_calls(all_ranks:last_group) = 0  !< for a rank and shift
+    integer :: group_sizes(all_ranks:last_group) = 0
   contains
     procedure :: record, rounds, median
   end type entrant_t
@@ -37,7 +39,7 @@ module gs_contest
     logical :: two_species = .false., two_directions = .false.
   contains
     procedure :: enter, in_turn, say, add_to, check
-    procedure, private :: baseline, within_noise, say_apart
+    procedure, private :: baseline, within_noise, say_apart, say_calls
   end type contest_t
 
 contains
@@ -94,13 +96,14 @@ contains
   end subroutine begin_trial
 
   !> Collective.
-  subroutine record(self, shifter, checksum)
+  subroutine record(self, shifter, checksum, free_seconds)
     class(entrant_t), intent(inout) :: self
     class(shifter_t), intent(in) :: shifter
     integer(i8), intent(in) :: checksum
+    real(dp), intent(in) :: free_seconds  !< of this rank, for the same steps without barriers
     real(dp) :: times(time_count)
     integer, parameter :: shifts(2) = [shift_phase, shift_electrons_phase]
-    integer :: part
+    integer :: part, k
 
     associate (world => shifter%layout%world, p => shifter%layout%profile)
       times(shift_time) = world%largest(sum(p%seconds(shifts)))
@@ -110,6 +113,16 @@ contains
       times(radial_time) = world%largest(shifter%route_seconds(along_radius))
       self%radially = world%total(shifter%route_markers(along_radius))
       times(loop_time) = world%largest(p%loop_seconds())
+      times(free_time) = world%largest(free_seconds)
+      do k = 1, call_kinds
+        self%calls(k) = real(world%total(shifter%calls(k)), dp)/(world%size*max(shifter%shifts, 1_i8))
+      end do
+      do k = all_ranks, last_group
+        self%group_calls(k) = real(world%total(shifter%collectives(k)), dp)/(world%size*max(shifter%shifts, 1_i8))
+      end do
+      associate (routes => [shifter%layout%toroidal%size, shifter%layout%radial%size])
+        self%group_sizes = [world%size, routes, min(routes, 2*max_reach + 1)]
+      end associate
       do part = 1, part_count
         times(first_part + part - 1) = world%mean(shifter%seconds(part))
       end do
@@ -186,11 +199,12 @@ contains
 
     width = maxval([(len(self%entrants(e)%label), e=1, size(self%entrants)), 9])
     line = padded("shifter", width)//right("shift ms: median (range)", 32)
-    if (self%whole_steps) line = line//right("loop ms: median (range)", 32)
+    if (self%whole_steps) line = line//right("loop ms: median (range)", 32)//right("running free", 32)
     call world%say(newline//line//"  shift time against "//self%entrants(self%baseline(1))%name)
     do e = 1, size(self%entrants)
       line = padded(self%entrants(e)%label, width)//right(spread_text(self%entrants(e), shift_time), 32)
-      if (self%whole_steps) line = line//right(spread_text(self%entrants(e), loop_time), 32)
+      if (self%whole_steps) line = line//right(spread_text(self%entrants(e), loop_time), 32)// &
+                                   right(spread_text(self%entrants(e), free_time), 32)
       line = line//"  "//fixed(ratio(self, e), 2)
       if (self%baseline(e) /= e .and. self%within_noise(e)) line = line//" (within the noise)"
       call world%say(line)
@@ -211,6 +225,7 @@ contains
                        right(grouped(entrant%messages), 11)//"  "//hex(entrant%checksums(1)))
       end associate
     end do
+    call self%say_calls(world, width)
     if (self%entrants(1)%rounds() < fewest_rounds) then
       call world%say("With fewer than "//str(fewest_rounds)// &
                      " rounds no difference can be told from the noise.")
@@ -219,6 +234,30 @@ contains
                      "baseline in "//str(nint(100*error_rate))//"% of runs.")
     end if
   end subroutine say
+
+  subroutine say_calls(self, world, width)
+    class(contest_t), intent(in) :: self
+    type(group_t), intent(in) :: world
+    integer, intent(in) :: width
+    character(:), allocatable :: line
+    integer :: e, k
+
+    call world%say(newline//"Calls of a rank in one shift:")
+    call world%say(padded("shifter", width)//"     sends      puts      gets   atomics     syncs  collectives")
+    do e = 1, size(self%entrants)
+      associate (entrant => self%entrants(e))
+        line = padded(entrant%label, width)
+        do k = 1, call_kinds
+          line = line//right(fixed(entrant%calls(k), 1), 10)
+        end do
+        do k = all_ranks, last_group
+          if (entrant%group_calls(k) <= 0) cycle
+          line = line//"  "//fixed(entrant%group_calls(k), 1)//" of "//str(entrant%group_sizes(k))//" ranks"
+        end do
+        call world%say(line)
+      end associate
+    end do
+  end subroutine say_calls
 
   !> The shift's time in two parts, of which `first` is the one.
   subroutine say_apart(self, world, width, first, titles)
@@ -269,6 +308,7 @@ contains
         call json%put("checksum", hex(entrant%checksums(1)))
         call add_spread(json, "shift_seconds", entrant, shift_time)
         if (self%whole_steps) call add_spread(json, "loop_seconds", entrant, loop_time)
+        if (self%whole_steps) call add_spread(json, "free_loop_seconds", entrant, free_time)
         if (self%two_species) then
           call add_spread(json, "ion_shift_seconds", entrant, ion_time)
           call add_spread(json, "electron_shift_seconds", entrant, electron_time)
@@ -291,11 +331,33 @@ contains
         call json%put("bytes_moved", entrant%bytes)
         call json%put("messages", entrant%messages)
         call json%put("collectives", entrant%collectives)
+        call add_calls(json, entrant)
         call json%close()
       end associate
     end do
     call json%close()
   end subroutine add_to
+
+  subroutine add_calls(json, entrant)
+    type(json_t), intent(inout) :: json
+    type(entrant_t), intent(in) :: entrant
+    integer :: k
+
+    call json%open_object("calls")
+    do k = 1, call_kinds
+      call json%put(trim(call_names(k)), entrant%calls(k))
+    end do
+    call json%put("collectives", sum(entrant%group_calls))
+    call json%close()
+    call json%open_object("collectives_by_ranks")
+    do k = all_ranks, last_group
+      associate (alike => entrant%group_sizes == entrant%group_sizes(k))
+        if (findloc(alike, .true., dim=1) /= k + 1 .or. sum(entrant%group_calls, alike) <= 0) cycle
+        call json%put(str(entrant%group_sizes(k)), sum(entrant%group_calls, alike))
+      end associate
+    end do
+    call json%close()
+  end subroutine add_calls
 
   subroutine add_spread(json, key, entrant, time)
     type(json_t), intent(inout) :: json
@@ -308,7 +370,7 @@ contains
     call json%put("median", entrant%median(time))
     call json%put("min", minval(entrant%times(time, :)))
     call json%put("max", maxval(entrant%times(time, :)))
-    if (time <= loop_time) then
+    if (time <= free_time) then
       call json%open_list("rounds")
       do round = 1, entrant%rounds()
         call json%put("", entrant%times(time, round))

@@ -6,7 +6,8 @@ module gs_check
   use gs_cut, only: cut_of, cut_t, within_limits
   use gs_deck, only: deck_t
   use gs_errors, only: error_t
-  use gs_estimates, only: bytes_a_rank, markers_a_rank, share_leaving, traffic_bytes
+  use gs_estimates, only: farthest, &
+                          bytes_a_rank, markers_a_rank, share_leaving, traffic_bytes
   use gs_files, only: real_path
   use gs_group, only: group_t
   use gs_header, only: say_item, say_problem, say_warnings
@@ -154,7 +155,7 @@ contains
                                                                ", ")// &
                    "npartdom = "//str(cut%parts)//" and "//counted(threads, "thread")//" a rank, in "// &
                    precision_name//" precision:")
-    call world%say("     ranks  domains  planes a domain  markers a rank  memory a rank  shift a step")
+    call world%say("     ranks  domains  planes a domain  markers a rank  memory a rank  shift a step  farthest")
     do domains = 1, problem%grid%plane_count
       cut%domains = domains
       if (mod(problem%grid%plane_count, domains) /= 0) cycle
@@ -164,9 +165,11 @@ contains
                      right(grouped(nint(sum(markers_a_rank(problem, cut)), i8)), 16)// &
                      right(memory_text(problem, cut, threads), 15)// &
                      right(fixed(100*share_leaving(problem%species(ions), domains, 1.0_dp), 1)//"%", 14)// &
+                     right(str(farthest(problem, domains)), 10)// &
                      only_if(cut%ranks() == ranks, "  <- asked for"))
     end do
-    call world%say("The memory is that of the largest rank.")
+    call world%say("The memory is that of the largest rank. In one shift the fastest marker goes at most "// &
+                   "`farthest` domains.")
   end subroutine say_layouts
 
   subroutine say_cuts(world, problem, ranks, threads)

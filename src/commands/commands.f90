@@ -7,7 +7,7 @@ module gs_commands
   use gs_compare, only: compare_command
   use gs_deck, only: new_deck
   use gs_errors, only: error_t
-  use gs_factory, only: catalogue, catalogue_t
+  use gs_factory, only: algorithm_of, catalogue, catalogue_t
   use gs_group, only: group_t
   use gs_keys, only: deck_keys, rate_bench_keys, selftest_keys, shift_bench_keys
   use gs_lock, only: drop_lock
@@ -126,6 +126,8 @@ contains
       text = ""
       do i = 1, size(known%names)
         text = text//only_if(i > 1, newline)//padded(known%names(i)%text, 15)//" "//known%descriptions(i)%text
+        if (algorithm_of(known%names(i)%text) == known%names(i)%text) cycle
+        text = text//" (modelled as "//algorithm_of(known%names(i)%text)//")"
       end do
     case default
       text = version_line()//newline//library_line()

@@ -1,6 +1,7 @@
 !> The report at the end of a run: a table for people, and summary.json for programs.
 module gs_report
   use omp_lib, only: omp_get_max_threads
+  use gs_factory, only: algorithm_of
   use gs_group, only: group_t
   use gs_header, only: say_item
   use gs_json, only: json_t
@@ -20,7 +21,7 @@ module gs_report
     integer :: first_step
     character(:), allocatable :: stop_reason          !< empty if the run is complete
     real(dp), dimension(phase_count) :: least, mean, most, waiting
-    integer(i8), dimension(phase_count) :: messages, bytes, collectives, collective_bytes  !< of all ranks
+    integer(i8), dimension(phase_count) :: messages, bytes, collectives, world_collectives, collective_bytes  !< of all
     integer(i8) :: markers, electrons = 0, markers_sent, sent_radially, solves, iterations, checksum
     real(dp) :: loop_seconds, rate, peak_bytes, most_iterations
     real(dp) :: fullest                               !< the most markers on a rank, over the mean
@@ -51,6 +52,7 @@ contains
         self%messages(phase) = world%total(p%messages(phase))
         self%bytes(phase) = world%total(p%bytes(phase))
         self%collectives(phase) = world%total(p%collectives(phase))
+        self%world_collectives(phase) = world%total(p%world_collectives(phase))
         self%collective_bytes(phase) = world%total(p%collective_bytes(phase))
       end do
       self%loop_seconds = world%largest(p%loop_seconds())
@@ -163,6 +165,7 @@ contains
     call json%put("nradial_dom", sim%layout%radial%size)
     call json%put("npartdom", sim%layout%intradomain%size)
     call json%put("shifter", sim%deck%text("shifter"))
+    call json%put("shifter_algorithm", algorithm_of(sim%deck%text("shifter")))
     call json%put("grid_transport", sim%deck%text("grid_transport"))
     call json%put("overlap", sim%deck%whole("overlap"))
     call json%put("checksum", hex(self%checksum))
@@ -200,6 +203,7 @@ contains
       call json%put("messages", self%messages(phase))
       call json%put("bytes", self%bytes(phase))
       call json%put("collectives", self%collectives(phase))
+      call json%put("world_collectives", self%world_collectives(phase))
       call json%put("collective_bytes", self%collective_bytes(phase))
       call json%close()
     end do

@@ -117,8 +117,9 @@ contains
     t%group = "Kinetic electrons"
     call t%add("nhybrid", whole, "0", "iterations of the hybrid scheme in a stage; 0: adiabatic electrons", &
                high=16, role=plasma, switch="nhybrid")
-    call t%add("mecell", whole, "2", "electrons a cell, of which the trapped ones are loaded", 1, 10000000, plasma, &
+    call t%add("mecell", whole, "2", "electrons a cell, of which `etrap` says which are loaded", 1, 10000000, plasma, &
                switch="nhybrid")
+    call t%add("etrap", whole, "1", "1 loads the trapped electrons, and 2 all", 1, 2, plasma, switch="nhybrid")
     call t%add("ncycle", whole, "5", "their substeps in half a step", 1, 10000, branch, switch="nhybrid")
     call t%add("aelectron", real_number, "5.443658138268917e-4", "their mass in proton masses: 1/1837", 1.0e-8_dp, &
                1000, plasma, switch="nhybrid")
@@ -139,7 +140,8 @@ contains
     t%group = "Algorithms"
     call t%add("shifter", free_text, "mpi-ss", "how markers change rank; `gyroshift shifters` lists the names")
     call t%add("shift_batch", whole, "4096", "markers in one put or send of a batched shifter", 1, 1000000)
-    call add_shift_sync(t)
+    call t%add("shift_sync", choice, "neighbours", "with whom a one-sided shifter synchronises; or a reduction "// &
+               "after every shift", choices="neighbours all reduce")
     call t%add("grid_transport", choice, "mpi", "how halo planes and the mode filter's rings travel", choices="mpi caf")
     call t%add("overlap", whole, "1", "1 works during exchanges, and deals marker work out in small pieces", 0, 1)
     call t%add("sort_every", whole, "20", "steps between sorts of the markers for the cache; 0: never", 0, most_steps)
@@ -153,14 +155,8 @@ contains
                choices="charge poisson smooth field push shift")
     call t%add("imbalance_rank", whole, "0", "the rank that gets it", 0)
     call t%add("imbalance_thread", whole, "-1", "the thread that gets it; -1 holds up the whole rank", -1)
+    call t%add("jitter_seconds", real_number, "0.0", "mean of the random sleep of every rank after every push", 0, 3600)
   end subroutine add_algorithm_keys
-
-  subroutine add_shift_sync(t)
-    type(key_table_t), intent(inout) :: t
-
-    call t%add("shift_sync", choice, "neighbours", "with whom a one-sided shifter synchronises", &
-               choices="neighbours all")
-  end subroutine add_shift_sync
 
   subroutine add_foreign_keys(t)
     type(key_table_t), intent(inout) :: t
@@ -183,7 +179,8 @@ contains
     call t%add("shift_batch", whole_list, "4096", "batch sizes to sweep, for the shifters that have one", 1, 1000000)
     call t%add("threads", whole_list, "", "thread counts to sweep (unset: the usual one)", 1, 4096)
     call add_cut_keys(t)
-    call add_shift_sync(t)
+    call t%add("shift_sync", choice, "neighbours", "with whom a one-sided shifter synchronises", &
+               choices="neighbours all")
   end function shift_bench_keys
 
   type(key_table_t) function rate_bench_keys() result(t)

@@ -11,7 +11,7 @@ module gs_estimates
   use gs_stencil, only: field_cell_bytes
   implicit none (type, external)
   private
-  public :: markers_a_rank, share_leaving, queue_capacity, bytes_a_rank, bytes_a_node
+  public :: markers_a_rank, share_leaving, farthest, queue_capacity, bytes_a_rank, bytes_a_node
   public :: traffic_bytes, overhead_seconds
 
   !> Measured: the libraries at rest; for a row, a matrix by rings, PETSc's matrix with its factor, the vectors, and
@@ -50,12 +50,24 @@ contains
     real(dp), intent(in) :: steps
     real(dp) :: x
 
-    x = steps*species%dt*species%speed()*merge(trapped_spread, 1.0_dp, species%hybrid)*domains/two_pi
+    x = steps*species%dt*species%speed()*merge(trapped_spread, 1.0_dp, species%trapped)*domains/two_pi
     share = 2*x/sqrt(two_pi)*(1 - exp(-min(0.5_dp/x**2, 100.0_dp))) + erfc(min(1/(sqrt(2.0_dp)*x), 10.0_dp))
     share = min(share, 1 - 1.0_dp/domains)
   end function share_leaving
 
-  !> The same for the narrowest patch, which markers leave by their drifts, at about rho T/|z| in the mean.
+  !> The most domains by which a shift moves a marker as it is loaded. A trapped one is slower by the mirror's depth.
+  pure integer function farthest(problem, domains)
+    type(problem_t), intent(in) :: problem
+    integer, intent(in) :: domains
+
+    associate (s => problem%species, r => problem%plasma%outer_wall, cutoff => problem%plasma%velocity_cutoff)
+      associate (speed => cutoff*merge(min(2*sqrt(r/(1 - r)), 1.0_dp), 1.0_dp, s%trapped)*s%speed()/(1 - r))
+        farthest = ceiling(min(maxval(speed*s%dt/2)*domains/two_pi, real(domains/2, dp)))
+      end associate
+    end associate
+  end function farthest
+
+  !> The share that leave the narrowest patch, by their drifts, at about rho T/|z| in the mean.
   pure function share_leaving_patch(problem, patches, steps) result(share)
     type(problem_t), intent(in) :: problem
     integer, intent(in) :: patches

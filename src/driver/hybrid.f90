@@ -1,6 +1,6 @@
 !> What the hybrid scheme for electrons (Lin and Chen 2001) keeps beside the markers.
 !>
-!> Their response is the adiabatic one, which the Poisson operator has, and a small part that trapped markers carry.
+!> Their response is the adiabatic one, which the Poisson operator has, and a small part that markers carry.
 !> That part is driven by dphi/dt. So a stage solves with the ions alone, and then `nhybrid` times follows the
 !> electrons from the start of the step in the latest dphi/dt, and solves again with their charge.
 module gs_hybrid

@@ -29,8 +29,8 @@ module gs_simulation
   use gs_push, only: new_pusher, pusher_t
   use gs_random, only: hash
   use gs_route, only: routes_of
-  use gs_shift, only: shift_until_placed
-  use gs_shifter, only: shifter_t
+  use gs_shift, only: must_repeat, shift_freely, shift_until_placed
+  use gs_shifter, only: outcome_t, shifter_t
   use gs_smooth, only: smooth_zonal, smoother_t
   use gs_sorting, only: sort_markers
   use gs_species, only: electrons, ions
@@ -54,7 +54,7 @@ module gs_simulation
     real(dp), allocatable :: density(:, :), phi(:, :), zonal_density(:), zonal_gradient(:)
     type(agreement_t) :: agreed              !< by the last shift; set its stop_request to tell all ranks
     logical :: halted = .false.              !< all ranks know of an error, and no more steps can be taken
-    logical :: barrier_before_shift = .false.
+    logical :: barrier_before_shift = .false., reduce_after_shift = .false.
     class(shifter_t), allocatable :: shifter
     class(transport_t), allocatable :: transport
     type(charge_t) :: charge
@@ -71,13 +71,14 @@ module gs_simulation
     procedure :: prepare, use_shifter, load, take_up, advance, advance_by, complete_row, check_count, differentiate
     procedure :: push, deposit, checksum, release
     procedure, private :: follow_electrons, shift, solve, fit_unit, relax, begin_step, end_step, start_row, finish_row
-    procedure, private :: begin_row, compare_counts, solve_afresh
+    procedure, private :: begin_row, compare_counts, solve_afresh, take_substeps, begin_shift
+    procedure, private :: weight_limit, judge_weights
   end type simulation_t
 
 contains
 
-  !> One step of the midpoint rule. An error that only some ranks have reaches the others in the next shift, or in
-  !> `complete_row`; so a loop over steps ends on `halted`, never on the error.
+  !> One step of the midpoint rule. An error that only some ranks have reaches the others before the next deposit, or
+  !> in `complete_row`; so a loop over steps ends on `halted`, never on the error.
   subroutine advance(self, error)
     class(simulation_t), intent(inout), asynchronous :: self
     type(error_t), intent(inout) :: error
@@ -113,7 +114,6 @@ contains
     integer, intent(in) :: stage, iteration
     type(error_t), intent(inout) :: error
     real(dp) :: elapsed
-    integer :: half
 
     elapsed = self%plasma%dt
     if (stage == 1) elapsed = (self%origin%clock%length_of(self%step - 1) + elapsed)/2
@@ -126,12 +126,44 @@ contains
     else
       call self%hybrid%step_start%put_back(self%species(electrons)%markers)
     end if
-    do half = 1, 2*stage*self%hybrid%cycles
-      call self%push(electrons)
-      call self%shift(electrons, error)
-      if (self%halted) return
+    do while (.not. self%take_substeps(stage*self%hybrid%cycles, error))
+      call self%hybrid%step_start%put_back(self%species(electrons)%markers)
     end do
   end subroutine follow_electrons
+
+  !> The ranks agree only at the end. False if a queue was too short or a marker too fast for the shifter, which has
+  !> then been mended for another try.
+  logical function take_substeps(self, count, error) result(done)
+    class(simulation_t), intent(inout), asynchronous :: self
+    integer, intent(in) :: count
+    type(error_t), intent(inout) :: error
+    type(outcome_t) :: outcome
+    real(dp) :: runaway
+    integer :: half
+
+    done = .true.
+    runaway = 0
+    associate (species => self%species(electrons))
+      do half = 1, 2*count
+        call self%push(electrons)
+        if (self%reduce_after_shift) then
+          call self%shift(electrons, error)
+          if (self%halted .or. half == 2*count) return
+          cycle
+        end if
+        if (species%largest_weight > self%weight_limit()) then  ! such markers must not be pushed again
+          runaway = max(runaway, species%largest_weight)
+          species%markers%count = 0
+        end if
+        call self%begin_shift(electrons)
+        call shift_freely(self%shifter, species%markers, outcome)
+      end do
+      self%agreed%largest_weight = max(species%largest_weight, runaway)
+      done = .not. must_repeat(self%shifter, species%markers, outcome, self%agreed, error)
+    end associate
+    call self%judge_weights(electrons, error)
+    done = done .or. self%halted
+  end function take_substeps
 
   !> So many steps, with their rows complete. Afterwards all ranks have the same error, if there is one.
   subroutine advance_by(self, steps, error)
@@ -152,6 +184,7 @@ contains
 
     call self%layout%begin_phase(self%species(s)%push_phase)
     call self%pusher%push(self%lookup, self%field%gathered_field_t, self%species(s), self%diagnostics%tallies(s))
+    call self%layout%imbalance%jitter()
   end subroutine push
 
   !> Makes the source of the Poisson equation, from the ions or from them and the electrons.
@@ -203,17 +236,13 @@ contains
   !> What acts on the markers once a step. The field is not solved again.
   subroutine relax(self)
     class(simulation_t), intent(inout) :: self
-    integer :: s
 
     if (self%plasma%collision_rate > 0) then
       call self%profile%enter(collide_phase)
       call self%collider%collide(self%lookup, self%step, self%species(ions))
     end if
     if (self%plasma%heat_bath_rate <= 0) return
-    do s = 1, size(self%species)
-      call self%layout%begin_phase(self%species(s)%push_phase)
-      call apply_heat_bath(self%plasma, self%lookup, self%grid, self%layout, self%species(s))
-    end do
+    call apply_heat_bath(self%plasma, self%lookup, self%grid, self%layout, self%species)
   end subroutine relax
 
   subroutine differentiate(self)
@@ -230,13 +259,35 @@ contains
     integer, intent(in) :: s
     type(error_t), intent(inout) :: error
 
+    call self%begin_shift(s)
+    self%agreed%largest_weight = self%species(s)%largest_weight
+    call shift_until_placed(self%shifter, self%species(s)%markers, self%agreed, error)
+    call self%judge_weights(s, error)
+  end subroutine shift
+
+  subroutine begin_shift(self, s)
+    class(simulation_t), intent(inout) :: self
+    integer, intent(in) :: s
+
     if (self%barrier_before_shift) then
       call self%profile%enter(barrier_phase)
       call self%layout%world%barrier()
     end if
     self%shifter%phase = self%species(s)%shift_phase
-    self%agreed%largest_weight = self%species(s)%largest_weight
-    call shift_until_placed(self%shifter, self%species(s)%markers, self%agreed, error)
+  end subroutine begin_shift
+
+  pure real(dp) function weight_limit(self)
+    class(simulation_t), intent(in) :: self
+
+    weight_limit = merge(runaway_weight, largest_linear_weight, self%plasma%nonlinear)
+  end function weight_limit
+
+  !> After the ranks have agreed on the largest.
+  subroutine judge_weights(self, s, error)
+    class(simulation_t), intent(inout) :: self
+    integer, intent(in) :: s
+    type(error_t), intent(inout) :: error
+
     self%species(s)%largest_weight = self%agreed%largest_weight
     associate (largest => self%species(s)%largest_weight)
       if (error%raised()) then
@@ -256,7 +307,7 @@ contains
     end associate
     call error%name_step(self%step)
     self%halted = error%raised()
-  end subroutine shift
+  end subroutine judge_weights
 
   subroutine begin_step(self)
     class(simulation_t), intent(inout) :: self
@@ -384,6 +435,8 @@ contains
         layout%imbalance = imbalance_t(findloc(phase_names == deck%text("imbalance_phase"), .true., dim=1), &
                                        deck%whole("imbalance_thread"), deck%number("imbalance_seconds"))
       end if
+      call layout%imbalance%set_jitter(deck%number("jitter_seconds"), deck%whole("seed"), world%rank)
+      self%reduce_after_shift = deck%text("shift_sync") == "reduce"
       call make_transport(deck%text("grid_transport"), self%transport)
       call self%transport%connect(layout, new_ghosts(plasma, grid, layout), 3*patch%size, error)
       call self%poisson%prepare(plasma, patch, layout, deck%text("poisson_layout") == "distributed", &
@@ -439,6 +492,7 @@ contains
 
     self%step = 0
     self%agreed = agreement_t()
+    self%layout%imbalance%sleeps = 0
     loading = loading_t(self%deck%whole("seed"), self%deck%number("amplitude"), self%deck%whole("radial_mode"))
     do s = 1, size(self%species)
       call loading%load(self%plasma, self%layout, self%species(s))

@@ -2,8 +2,9 @@
 module gs_fairness
   use gs_errors, only: error_t
   use gs_fabric, only: fabric_t, mpi_library, survey_fabric, thread_safe_since
-  use gs_factory, only: is_one_sided, sends_from_threads
+  use gs_factory, only: traits_of
   use gs_group, only: group_t
+  use gs_shifter, only: traits_t
   use gs_text, only: append, joined, only_if, string_t
   implicit none (type, external)
   private
@@ -16,9 +17,11 @@ contains
     type(group_t), intent(in) :: world
     type(string_t), intent(in) :: shifters(:)
     character(*), intent(in) :: transport
+    type(traits_t) :: traits(size(shifters))
     integer :: i
 
-    fabric = survey_fabric(world, transport == "caf" .or. any([(is_one_sided(shifters(i)%text), i=1, size(shifters))]))
+    traits = [(traits_of(shifters(i)%text), i=1, size(shifters))]
+    fabric = survey_fabric(world, transport == "caf" .or. any(traits%mpi_windows))
   end function fabric_for
 
   logical function is_thread_safe(fabric, shifter)
@@ -33,10 +36,12 @@ contains
     character(*), intent(in) :: shifter
     character(:), allocatable :: release
     type(fabric_t) :: used
+    type(traits_t) :: traits
 
+    traits = traits_of(shifter)
     used = fabric
-    if (.not. is_one_sided(shifter)) used%one_sided = ""
-    release = only_if(sends_from_threads(shifter), thread_safe_since(mpi_library(), used))
+    if (.not. traits%mpi_windows) used%one_sided = ""
+    release = only_if(traits%threads_send, thread_safe_since(mpi_library(), used))
   end function remedy
 
   !> Collective.
@@ -80,6 +85,7 @@ contains
     if (.not. fabric%emulated) return
     call world%say("warning: one-sided calls are an emulation here"// &
                    only_if(fabric%one_sided /= "", " (osc/"//trim(fabric%one_sided)//")")//": each waits until its "// &
-                   "target enters MPI, so the times of mpi-rma and the caf shifters say nothing of hardware puts")
+                   "target enters MPI, so the times of shifters on MPI's windows or coarrays say nothing of "// &
+                   "hardware puts")
   end subroutine warn_of_emulation
 end module gs_fairness

@@ -122,8 +122,9 @@ contains
                     counted(grid%last_ring + 1, "ring")//"; "//counted(grid%plane_count, "plane"))
       call say_item(world, "markers", grouped(problem%species(ions)%count))
       if (size(problem%species) >= electrons) then
-        call say_item(world, "electrons", grouped(problem%species(electrons)%count)//", the trapped "// &
-                      fixed(100*problem%species(electrons)%share, 1)//"%; pushed and shifted "// &
+        call say_item(world, "electrons", grouped(problem%species(electrons)%count)//only_if( &
+                      problem%species(electrons)%trapped, ", the trapped "// &
+                      fixed(100*problem%species(electrons)%share, 1)//"%")//"; pushed and shifted "// &
                       str(6*problem%deck%whole("ncycle")*problem%deck%whole("nhybrid"))//" times a step")
       end if
       if (plasma%collision_rate > 0) then

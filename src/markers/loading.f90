@@ -88,7 +88,7 @@ contains
         if (x*surface%most_inverse_b**2 <= inverse_b**2) exit
       end do
       call draw_maxwellian(stream, plasma%velocity_cutoff, m%u, m%mu)
-      if (.not. species%hybrid .or. m%u**2/2 < m%mu*(inverse_b/surface%least_inverse_b - 1)) exit  ! it is trapped
+      if (.not. species%trapped .or. m%u**2/2 < m%mu*(inverse_b/surface%least_inverse_b - 1)) exit  ! it is trapped
     end do
     m%u = m%u*inverse_b
     m%mu = m%mu*inverse_b

@@ -15,6 +15,7 @@ module gs_route
 
   type, extends(circle_t), public :: route_t
     integer :: direction = along_zeta
+    logical :: keeps_far = .false.  !< no pass follows this one, so a marker beyond a single hop's reach must stay
     !> Rank k owns from edge(k) up to edge(k + 1), in zeta or psi. They are about evenly spaced, and the two ends are
     !> infinitely far.
     real(wp), allocatable, private :: edge(:)

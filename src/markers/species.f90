@@ -23,7 +23,8 @@ module gs_species
     real(dp) :: density_gradient = 0, temperature_gradient = 0
     real(dp) :: dt = 0                           !< of one step of its midpoint rule
     logical :: gyro_averaged = .true.            !< if not, one point stands for the ring
-    logical :: hybrid = .false.                  !< its markers carry only what is not adiabatic, and are all trapped
+    logical :: hybrid = .false.                  !< its markers carry only what is not adiabatic
+    logical :: trapped = .false.                 !< only the trapped ones are loaded
     integer(i8) :: count = 0                     !< of its markers on all ranks
     real(dp) :: share = 1                        !< of the species that they stand for
     integer :: sort_every = 0                    !< steps
@@ -50,7 +51,7 @@ contains
     self%sort_every = deck%whole("sort_every")
   end function new_ions
 
-  !> Of `mecell` electrons a cell, so many as are expected to be trapped.
+  !> Of `mecell` electrons a cell, all or so many as are expected to be trapped.
   type(species_t) function new_electrons(deck, plasma, grid) result(self)
     type(deck_t), intent(in) :: deck
     type(plasma_t), intent(in) :: plasma
@@ -66,7 +67,8 @@ contains
     self%dt = plasma%dt/(2*deck%whole("ncycle"))
     self%gyro_averaged = .false.
     self%hybrid = .true.
-    self%share = trapped_share(plasma)
+    self%trapped = deck%whole("etrap") == 1
+    if (self%trapped) self%share = trapped_share(plasma)
     self%count = max(nint(self%share*deck%number("mecell")*(grid%node_count + 1), i8), 1_i8)*grid%plane_count
     ! They are pushed 3 ncycle nhybrid times as often as the ions, so a sort pays so much sooner.
     self%sort_every = ceiling(deck%number("sort_every")/(3*deck%number("ncycle")*deck%number("nhybrid")))

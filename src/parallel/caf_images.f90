@@ -32,7 +32,7 @@ contains
 
     call circle%profile%begin_wait()
     if (everyone) then
-      call circle%profile%count_collective(0)
+      call circle%profile%count_collective(circle%profile%ranks, 0)
       sync all
     else
       allocate (images, source=images_within(circle, reach))

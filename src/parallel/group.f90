@@ -40,6 +40,7 @@ contains
 
     allocate (profile)
     group = new_group(MPI_COMM_WORLD, profile, .false.)
+    profile%ranks = group%size
   end function world_group
 
   type(group_t) function new_group(comm, profile, overlap) result(group)
@@ -74,7 +75,7 @@ contains
     class(group_t), intent(in) :: self
     integer, intent(in) :: words
 
-    call self%profile%count_collective(words)
+    call self%profile%count_collective(self%size, words)
     call self%profile%begin_wait()
   end subroutine begin_collective
 
@@ -86,7 +87,7 @@ contains
     type(pending_t), intent(out) :: pending
 
     if (self%overlap .and. self%size > 1) then
-      call self%profile%count_collective(count)
+      call self%profile%count_collective(self%size, count)
       call MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INTEGER8, MPI_SUM, self%comm, pending%request)
     else
       call self%add_up(values)

@@ -1,8 +1,11 @@
 !> Injected imbalance: busy work, once in every stage, in one phase of this rank or of one of its threads.
+!> And jitter: a sleep of random length after every push, on every rank.
 module gs_imbalance
   use omp_lib, only: omp_get_thread_num
-  use gs_kinds, only: dp
+  use gs_kinds, only: dp, i8
   use gs_profile, only: no_phase, now
+  use gs_random, only: hash, new_stream, stream_t
+  use gs_system, only: pause_for
   implicit none (type, external)
   private
 
@@ -12,9 +15,12 @@ module gs_imbalance
     integer :: phase = no_phase
     integer :: thread = whole_rank
     real(dp) :: seconds = 0
+    integer(i8) :: sleeps = 0  !< so far
+    integer(i8), private :: key = 0
+    real(dp), private :: mean_sleep = 0
     logical, private :: due_in_stage = .false., due_now = .false.
   contains
-    procedure :: begin_stage, begin_phase, hold_up_thread
+    procedure :: begin_stage, begin_phase, hold_up_thread, set_jitter, jitter
     procedure, private :: work
   end type imbalance_t
 
@@ -40,6 +46,28 @@ contains
 
     if (omp_get_thread_num() == self%thread) call self%work()
   end subroutine hold_up_thread
+
+  subroutine set_jitter(self, mean_seconds, seed, rank)
+    class(imbalance_t), intent(inout) :: self
+    real(dp), intent(in) :: mean_seconds
+    integer, intent(in) :: seed, rank
+
+    self%mean_sleep = mean_seconds
+    self%key = hash(int(seed, i8), int(rank, i8))
+  end subroutine set_jitter
+
+  !> The lengths are distributed exponentially.
+  subroutine jitter(self)
+    class(imbalance_t), intent(inout) :: self
+    type(stream_t) :: stream
+    real(dp) :: x
+
+    if (self%mean_sleep <= 0) return
+    self%sleeps = self%sleeps + 1
+    stream = new_stream(self%key, self%sleeps)
+    call stream%draw(x)
+    call pause_for(-self%mean_sleep*log(max(1 - x, tiny(x))))
+  end subroutine jitter
 
   subroutine work(self)
     class(imbalance_t), intent(inout) :: self

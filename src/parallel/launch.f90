@@ -10,11 +10,12 @@ module gs_launch
       implicit none (type, external)
     end subroutine start_mpi
 
-    !> Collective, after PETSc has been stopped.
-    subroutine exit_program(status) bind(c, name="gs_exit")
-      import :: c_int
+    !> Collective, after PETSc has been stopped. `last` is called when only MPI is left to end, and may end it.
+    subroutine exit_program(status, last) bind(c, name="gs_exit")
+      import :: c_int, start_mpi
       implicit none (type, external)
       integer(c_int), value :: status
+      procedure(start_mpi), optional :: last
     end subroutine exit_program
   end interface
 end module gs_launch

@@ -18,25 +18,47 @@ module gs_heat_bath
 
 contains
 
-  !> Collective, between steps. The first loop leaves E - 3/2 and the ring in scratch space.
+  !> Collective, between steps. One reduction serves all species.
   subroutine apply_heat_bath(plasma, lookup, grid, layout, species)
     type(plasma_t), intent(in) :: plasma
     type(lookup_t), intent(in) :: lookup
     type(grid_t), intent(in) :: grid
     type(layout_t), intent(in) :: layout
-    type(species_t), intent(inout), target :: species
-    type(markers_t), pointer :: markers
-    integer(i8) :: sums(3*(grid%last_ring + 1))  ! each ring's exact sum, then each ring's count
-    integer(i8), allocatable :: own(:)           ! a reduction clause would put this copy on the thread's stack
-    real(dp) :: quanta, mean(0:grid%last_ring)
-    real(wp) :: change(0:grid%last_ring)
+    type(species_t), intent(inout) :: species(:)
+    integer(i8) :: sums(3*(grid%last_ring + 1)*size(species))
+    real(dp) :: quanta(size(species)), mean(0:grid%last_ring)
+    integer :: rings, s, i
+
+    rings = grid%last_ring + 1
+    do s = size(species), 1, -1
+      call layout%begin_phase(species(s)%push_phase)
+      quanta(s) = quanta_per_unit(species(s)%largest_weight/species(s)%markers%weight_unit, 44)  ! 18 bits for E
+      sums(3*rings*(s - 1) + 1:3*rings*s) = binned(lookup, grid, layout, quanta(s), species(s)%markers)
+    end do
+    call layout%world%add_up(sums)
+    do s = 1, size(species)
+      call layout%begin_phase(species(s)%push_phase)
+      associate (own => sums(3*rings*(s - 1) + 1:))
+        mean = [(total(own(2*i - 1:2*i), quanta(s))/max(own(2*rings + i), 1_i8), i=1, rings)]
+      end associate
+      call cool(layout, real(plasma%heat_bath_rate*plasma%dt*smoothed(mean*(2.0_dp/3)), wp), species(s)%markers)
+    end do
+  end subroutine apply_heat_bath
+
+  !> Each ring's exact sum, and then each ring's count. It leaves E - 3/2 and the ring in scratch space.
+  function binned(lookup, grid, layout, quanta, markers) result(sums)
+    type(lookup_t), intent(in) :: lookup
+    type(grid_t), intent(in) :: grid
+    type(layout_t), intent(in) :: layout
+    real(dp), intent(in) :: quanta
+    type(markers_t), intent(inout), target :: markers
+    integer(i8) :: sums(3*(grid%last_ring + 1))
+    integer(i8), allocatable :: own(:)  ! a reduction clause would put this copy on the thread's stack
     type(scratch_t) :: lent
     integer :: rings, piece, b, i
 
-    markers => species%markers
     rings = grid%last_ring + 1
     lent = markers%scratch()
-    quanta = quanta_per_unit(species%largest_weight/markers%weight_unit, 44)  ! which leaves 18 bits for the energy
     piece = layout%piece_size(markers%blocks())
     sums = 0
     !$omp parallel private(own)
@@ -54,16 +76,23 @@ contains
     deallocate (own)
     !$omp end parallel
     sums(:2*rings) = [(carry(sums(2*i - 1:2*i)), i=1, rings)]
-    call layout%world%add_up(sums)
-    mean = [(total(sums(2*i - 1:2*i), quanta)/max(sums(2*rings + i), 1_i8), i=1, rings)]
-    change = real(plasma%heat_bath_rate*plasma%dt*smoothed(mean*(2.0_dp/3)), wp)
+  end function binned
 
+  subroutine cool(layout, change, markers)
+    type(layout_t), intent(in) :: layout
+    real(wp), intent(in), contiguous :: change(:)
+    type(markers_t), intent(inout), target :: markers
+    type(scratch_t) :: lent
+    integer :: piece, b
+
+    lent = markers%scratch()
+    piece = layout%piece_size(markers%blocks())
     !$omp parallel do schedule(dynamic, piece)
     do b = 1, markers%blocks()
       call cool_block(change, lent%reals(:, b, 1), lent%integers(:, b), markers%now%weight(:, b))
     end do
     call markers%pad()
-  end subroutine apply_heat_bath
+  end subroutine cool
 
   pure subroutine bin_block(lookup, grid, count, psi, theta, u, mu, w, quanta, excess_energy, ring, sums, counts)
     type(lookup_t), intent(in) :: lookup

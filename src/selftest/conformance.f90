@@ -15,8 +15,9 @@ module gs_conformance
   use gs_precision, only: block_size, wi, wp
   use gs_random, only: hash, new_stream, stream_t
   use gs_route, only: along_radius, along_zeta, routes_of
-  use gs_shift, only: shift_until_placed
+  use gs_shift, only: must_repeat, shift_freely, shift_until_placed
   use gs_shifter, only: outcome_t, shifter_t
+  use gs_stash, only: stash_t
   use gs_system, only: pause_for
   use gs_text, only: str
   implicit none (type, external)
@@ -81,7 +82,6 @@ contains
     p = parts(c%pick(2, size(parts)))
     owners = world%size/p
     patches = pack([(n, n=1, owners)], [(mod(owners, n) == 0, n=1, owners)])
-    if (c%pattern == run_ahead) patches = [1, owners]  ! it takes an agreement to change from one route to the other
     n = patches(c%pick(19, size(patches)))
     c%layout = new_layout(world, owners/n*c%pick(3, 3), n, p, c%pick(4, 2) == 1)
     c%options%batch = batches(c%pick(5, size(batches)))
@@ -242,9 +242,10 @@ contains
       if (c%pick(20 + shift, c%layout%world%size) == c%layout%world%rank + 1) then
         call pause_for(1.0e-4_dp*c%pick(30 + shift, 10))
       end if
-      if (c%pattern == run_ahead .and. size(shifter%routes) > 0) then
-        call shifter%shift(markers, outcome)  ! with no agreement to keep the ranks in step
-        markers%leaving_noted = .false.
+      if (c%pattern == run_ahead) then
+        call shift_freely(shifter, markers, outcome)  ! with no agreement to keep the ranks in step
+      else if (shift == shifts_a_case) then
+        call shift_and_repeat(c, shifter, markers, broken, error)
       else
         call shift_until_placed(shifter, markers, agreement, error)
       end if
@@ -254,6 +255,29 @@ contains
     call discard_shifter(shifter)
     call markers%release()
   end subroutine run_case
+
+  !> The last shift of a case, as the electrons take theirs. Even a try that fails must leave no rank a foreign marker.
+  subroutine shift_and_repeat(c, shifter, markers, broken, error)
+    type(case_t), intent(in) :: c
+    class(shifter_t), intent(inout) :: shifter
+    type(markers_t), intent(inout) :: markers
+    type(error_t), intent(inout) :: broken, error
+    type(stash_t) :: before
+    type(agreement_t) :: agreement
+    type(outcome_t) :: outcome
+    integer :: i
+
+    call before%keep(markers)
+    do
+      outcome = outcome_t()
+      call shift_freely(shifter, markers, outcome)
+      if (.not. all([(c%is_own(identity_of(markers, i), shifts_a_case), i=1, markers%count)])) then
+        call broken%fail("after a free shift, rank "//str(c%layout%world%rank)//" has a marker that is not its own")
+      end if
+      if (.not. must_repeat(shifter, markers, outcome, agreement, error)) return
+      call before%put_back(markers)
+    end do
+  end subroutine shift_and_repeat
 
   pure integer(i8) function number_of(rank, i)
     integer, intent(in) :: rank, i

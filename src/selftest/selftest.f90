@@ -9,6 +9,7 @@ module gs_selftest
   use gs_fairness, only: fabric_for, is_thread_safe
   use gs_group, only: group_t
   use gs_header, only: check_machine, say_layout
+  use gs_independence, only: check_independence
   use gs_keys, only: selftest_keys
   use gs_kinds, only: dp
   use gs_machine, only: machine_t, survey_machine
@@ -64,6 +65,7 @@ contains
 
     call world%say("testing "//name)  ! a broken stack may hang or crash before there is a verdict
     call check_conformance(world, name, keys%whole("cases"), keys%whole("seed"), merge(3, 1, threaded), problem)
+    if (.not. problem%raised()) call check_independence(world, name, problem)
     if (.not. problem%raised()) call check_stored_values(world, name, .false., problem)
     passes = .not. problem%raised()
     if (passes) then

@@ -9,7 +9,7 @@ module gs_caf_atom
   use gs_markers, only: longest_record
   use gs_movers, only: max_reach
   use gs_queued, only: queued_shifter_t
-  use gs_shifter, only: largest_capacity
+  use gs_shifter, only: atomics, largest_capacity, synchronisations, traits_t
   implicit none (type, external)
   private
 
@@ -20,16 +20,21 @@ module gs_caf_atom
     integer, private :: last_seen(-max_reach:max_reach) = 0  !< each lane's counter after this rank's last claim
   contains
     procedure :: open, release, claim, put, end_epoch, take
+    procedure, nopass :: traits
   end type caf_atom_t
 
 contains
 
+  pure type(traits_t) function traits()
+    traits = traits_t("caf-atom", one_sided=.true., mpi_windows=.true., batched=.true., threads_send=.true.)
+  end function traits
+
   subroutine open(self)
     class(caf_atom_t), intent(inout) :: self
 
-    allocate (counter(0:1)[*])
+    allocate (counter(0:self%turn_count() - 1)[*])
     counter = 0
-    allocate (queue(8*(longest_record*self%capacity/8 + 1), 0:1)[*])
+    allocate (queue(8*(longest_record*self%capacity/8 + 1), 0:self%turn_count() - 1)[*])
     sync all
   end subroutine open
 
@@ -55,6 +60,7 @@ contains
       guess = seen
       after = min(guess + count, 2_atomic_int_kind*largest_capacity)
       call atomic_cas(counter(self%turn)[image], seen, guess, after)
+      call self%count_calls(atomics, 1)
       if (seen == guess) exit
     end do
     before = guess
@@ -77,6 +83,7 @@ contains
     class(caf_atom_t), intent(inout) :: self
 
     call sync_within(self%route, max_reach, self%sync_all)
+    if (.not. self%sync_all) call self%count_calls(synchronisations, 1)
   end subroutine end_epoch
 
   subroutine take(self, bytes, claimed)

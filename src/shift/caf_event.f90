@@ -4,6 +4,8 @@ module gs_caf_event
   use gs_caf_atom, only: caf_atom_t
   use gs_caf_images, only: images_within
   use gs_movers, only: max_reach
+  use gs_route, only: direction_count
+  use gs_shifter, only: synchronisations, traits_t
   implicit none (type, external)
   private
 
@@ -14,14 +16,19 @@ module gs_caf_event
   type, extends(caf_atom_t), public :: caf_event_t
   contains
     procedure :: open, end_epoch
+    procedure, nopass :: traits
   end type caf_event_t
 
 contains
 
+  pure type(traits_t) function traits()
+    traits = traits_t("caf-event", one_sided=.true., mpi_windows=.true., batched=.true., threads_send=.true.)
+  end function traits
+
   subroutine open(self)
     class(caf_event_t), intent(inout) :: self
 
-    if (.not. allocated(all_sent)) allocate (all_sent(2)[*])
+    if (.not. allocated(all_sent)) allocate (all_sent(2*direction_count)[*])
     call self%caf_atom_t%open()
   end subroutine open
 
@@ -39,5 +46,6 @@ contains
     end do
     event wait (all_sent(which), until_count=size(neighbours))
     call self%layout%profile%end_wait()
+    call self%count_calls(synchronisations, size(neighbours) + 1)
   end subroutine end_epoch
 end module gs_caf_event

@@ -1,31 +1,27 @@
 !> The coarray that the multi-hop coarray shifters put into: for each lane, a count and then the markers.
 !>
-!> Its two halves are used in turn. An image puts into a half again only after the next hop's synchronisation,
-!> which its neighbour reaches after unpacking that half. The coarray belongs to the module because a type extension
-!> may hold one only if its parent does; so one such shifter exists at a time.
+!> The coarray belongs to the module because a type extension may hold one only if its parent does; so one such
+!> shifter exists at a time.
 module gs_caf_inbox
   use gs_caf_images, only: image_at, sync_within
   use gs_kinds, only: byte, i8
-  use gs_layout, only: layout_t
   use gs_markers, only: longest_record
-  use gs_route, only: route_t
-  use gs_shifter, only: shifter_t, transferring, waiting
+  use gs_shifter, only: shifter_t, synchronisations, transferring, waiting
   implicit none (type, external)
   private
   public :: reserve_inbox, release_inbox, put_bytes, end_hop, any_image_moves, as_bytes, arrivals_in
 
   integer, parameter, public :: count_bytes = 8  !< the records start at byte 1, after their count
 
-  !> (byte, lane, half)
+  !> (byte, lane, turn)
   integer(byte), allocatable, public, protected :: inbox(:, :, :)[:]
-  integer, public, protected :: arrived_half = 0  !< holds the last hop's arrivals
 
 contains
 
-  subroutine reserve_inbox(capacity)
-    integer, intent(in) :: capacity
+  subroutine reserve_inbox(shifter)
+    class(shifter_t), intent(in) :: shifter
 
-    allocate (inbox(1 - count_bytes:8*(longest_record*capacity/8 + 1), -1:1, 0:1)[*])
+    allocate (inbox(1 - count_bytes:8*(longest_record*shifter%capacity/8 + 1), -1:1, 0:shifter%turn_count() - 1)[*])
   end subroutine reserve_inbox
 
   subroutine release_inbox()
@@ -33,16 +29,16 @@ contains
   end subroutine release_inbox
 
   !> One contiguous put; strided ones are hundreds of times slower in OpenCoarrays.
-  subroutine put_bytes(route, lane, first, bytes)
-    type(route_t), intent(in) :: route
+  subroutine put_bytes(shifter, lane, first, bytes)
+    class(shifter_t), intent(in) :: shifter
     integer, intent(in) :: lane, first
     integer(byte), intent(in), contiguous :: bytes(:)
-    integer :: image, half
+    integer :: image, turn
 
-    image = image_at(route, lane)
-    half = 1 - arrived_half
-    inbox(first:first + size(bytes) - 1, lane, half)[image] = bytes
-    call route%profile%count_message(size(bytes, kind=i8))
+    image = image_at(shifter%route, lane)
+    turn = shifter%turn
+    inbox(first:first + size(bytes) - 1, lane, turn)[image] = bytes
+    call shifter%layout%profile%count_message(size(bytes, kind=i8))
   end subroutine put_bytes
 
   pure function as_bytes(count)
@@ -53,11 +49,11 @@ contains
   end function as_bytes
 
   !> How many markers the last hop brought in a lane.
-  integer function arrivals_in(lane)
-    integer, intent(in) :: lane
+  integer function arrivals_in(lane, turn)
+    integer, intent(in) :: lane, turn
     integer(byte) :: count(count_bytes)
 
-    count = inbox(:0, lane, arrived_half)
+    count = inbox(:0, lane, turn)
     arrivals_in = int(transfer(count, 0_i8))
   end function arrivals_in
 
@@ -66,21 +62,26 @@ contains
 
     call shifter%lap(transferring)
     call sync_within(shifter%route, 1, shifter%sync_all)
-    arrived_half = 1 - arrived_half
+    if (.not. shifter%sync_all) call shifter%count_calls(synchronisations, 1)
     call shifter%lap(waiting)
   end subroutine end_hop
 
-  !> A coarray reduction spans all images, so all the routes' groups take the same number of hops.
-  logical function any_image_moves(layout, movers)
-    type(layout_t), intent(in) :: layout
+  !> A coarray reduction spans all images. So it serves only if every hop ends with all of them anyway, and
+  !> otherwise the route's ranks reduce by MPI.
+  logical function any_image_moves(shifter, movers)
+    class(shifter_t), intent(in) :: shifter
     integer, intent(in) :: movers
     integer :: most
 
+    if (.not. shifter%sync_all) then
+      any_image_moves = shifter%route%anywhere(movers > 0)
+      return
+    end if
     most = movers
-    call layout%profile%count_collective(1)
-    call layout%profile%begin_wait()
+    call shifter%layout%profile%count_collective(shifter%layout%world%size, 1)
+    call shifter%layout%profile%begin_wait()
     call co_max(most)
-    call layout%profile%end_wait()
+    call shifter%layout%profile%end_wait()
     any_image_moves = most > 0
   end function any_image_moves
 end module gs_caf_inbox

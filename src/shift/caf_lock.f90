@@ -3,7 +3,7 @@ module gs_caf_lock
   use, intrinsic :: iso_fortran_env, only: lock_type
   use gs_caf_atom, only: caf_atom_t, counter
   use gs_caf_images, only: image_at
-  use gs_shifter, only: largest_capacity
+  use gs_shifter, only: gets, largest_capacity, puts, synchronisations, traits_t
   implicit none (type, external)
   private
 
@@ -12,9 +12,14 @@ module gs_caf_lock
   type, extends(caf_atom_t), public :: caf_lock_t
   contains
     procedure :: open, claim
+    procedure, nopass :: traits
   end type caf_lock_t
 
 contains
+
+  pure type(traits_t) function traits()
+    traits = traits_t("caf-lock", one_sided=.true., mpi_windows=.true., batched=.true., threads_send=.true.)
+  end function traits
 
   subroutine open(self)
     class(caf_lock_t), intent(inout) :: self
@@ -34,5 +39,8 @@ contains
     before = counter(turn)[image]
     counter(turn)[image] = min(before + count, 2*largest_capacity)
     unlock (guard[image])
+    call self%count_calls(gets, 1)
+    call self%count_calls(puts, 1)
+    call self%count_calls(synchronisations, 2)
   end function claim
 end module gs_caf_lock

@@ -1,12 +1,12 @@
 !> caf-sort: partitions the store in place into staying, left and right markers, and puts the two tails straight from
 !> its columns, with no send buffer.
 module gs_caf_sort
-  use gs_caf_inbox, only: any_image_moves, arrivals_in, arrived_half, as_bytes, count_bytes, end_hop, inbox, &
+  use gs_caf_inbox, only: any_image_moves, arrivals_in, as_bytes, count_bytes, end_hop, inbox, &
                           put_bytes, release_inbox, reserve_inbox
   use gs_errors, only: error_t
   use gs_kinds, only: byte
   use gs_markers, only: markers_t
-  use gs_shifter, only: packing, unpacking, waiting
+  use gs_shifter, only: packing, traits_t, unpacking, waiting
   use gs_multihop, only: multihop_shifter_t
   implicit none (type, external)
   private
@@ -16,15 +16,20 @@ module gs_caf_sort
   contains
     procedure :: reserve, release, hop
     procedure, private :: partition
+    procedure, nopass :: traits
   end type caf_sort_t
 
 contains
+
+  pure type(traits_t) function traits()
+    traits = traits_t("caf-sort", one_sided=.true., mpi_windows=.true., waits_within=huge(1))
+  end function traits
 
   subroutine reserve(self, error)
     class(caf_sort_t), intent(inout) :: self
     type(error_t), intent(inout) :: error
 
-    if (.not. error%raised()) call reserve_inbox(self%capacity)
+    if (.not. error%raised()) call reserve_inbox(self)
   end subroutine reserve
 
   subroutine release(self)
@@ -41,21 +46,22 @@ contains
     integer :: i, first, count, c, sent
 
     moved = .true.
-    if (self%hop_number > 1) moved = any_image_moves(self%layout, self%holes%count)
+    if (self%hop_number > 1) moved = any_image_moves(self, self%holes%count)
     call self%lap(waiting)
     if (.not. moved) return
     self%lanes = self%route%lanes(1)
+    call self%next_turn()
     call self%partition(markers)
     call self%lap(packing)
     first = self%staying + 1
     do i = 1, size(self%lanes)
       count = self%movers%count(self%lanes(i))
-      call put_bytes(self%route, self%lanes(i), 1 - count_bytes, as_bytes(count))
+      call put_bytes(self, self%lanes(i), 1 - count_bytes, as_bytes(count))
       if (count == 0) cycle
       sent = 0
       do c = 1, markers%column_count()
         column => markers%column(c, first, count)
-        call put_bytes(self%route, self%lanes(i), sent + 1, column)
+        call put_bytes(self, self%lanes(i), sent + 1, column)
         sent = sent + size(column)
       end do
       first = first + count
@@ -63,7 +69,7 @@ contains
     call end_hop(self)
     markers%count = self%staying
     do i = 1, size(self%lanes)
-      call markers%append_columns(arrivals_in(self%lanes(i)), inbox(1:, self%lanes(i), arrived_half))
+      call markers%append_columns(arrivals_in(self%lanes(i), self%turn), inbox(1:, self%lanes(i), self%turn))
     end do
     call self%lap(unpacking)
   end function hop

@@ -1,18 +1,20 @@
 !> The list of shifters. One that is named here gets every test and benchmark.
 module gs_factory
-  use gs_batched, only: batched_shifter_t
   use gs_errors, only: error_t
-  use gs_kinds, only: has_coarrays
   use gs_layout, only: layout_t
   use gs_mpi_bsend, only: mpi_bsend_t
   use gs_mpi_ms, only: mpi_ms_t
   use gs_mpi_neighbor, only: mpi_neighbor_t
   use gs_mpi_ring, only: mpi_ring_t
   use gs_mpi_rma, only: mpi_rma_t
+  use gs_mpi_shared, only: mpi_shared_t
   use gs_mpi_ss, only: mpi_ss_t
   use gs_mpi_type, only: mpi_type_t
 #ifdef GYROSHIFT_PARTITIONED
   use gs_mpi_partitioned, only: mpi_partitioned_t
+#endif
+#ifdef GYROSHIFT_SHMEM
+  use gs_shmem, only: shmem_t
 #endif
 #ifdef GYROSHIFT_COARRAYS
   use gs_caf_atom, only: caf_atom_t
@@ -23,25 +25,29 @@ module gs_factory
 #endif
   use gs_route, only: route_t
   use gs_shift, only: set_capacity
-  use gs_shifter, only: shifter_t
+  use gs_shifter, only: shifter_t, traits_t
   use gs_text, only: append, joined, string_t
   implicit none (type, external)
   private
-  public :: catalogue, check_shifter_name, is_batched, sends_from_threads, is_one_sided, make_shifter, discard_shifter
+  public :: catalogue, check_shifter_name, traits_of, is_batched, algorithm_of
+  public :: make_shifter, discard_shifter, finish_shifters
 
   type, public :: catalogue_t
     type(string_t), allocatable :: names(:), descriptions(:)
     character(:), allocatable, private :: wanted
+    character(:), allocatable, private :: lack  !< what this build would need for that one
     logical, private :: is_wanted = .false.  !< the one offered last
     class(shifter_t), allocatable, private :: made
   contains
-    procedure, private :: fill, offer
+    procedure, private :: fill, offer, lacks
   end type catalogue_t
 
   type, public :: shifter_options_t
     integer :: capacity = 1, batch = 1
     logical :: sync_all = .false.
   end type shifter_options_t
+
+  type(string_t), allocatable :: started(:)
 
 contains
 
@@ -61,13 +67,17 @@ contains
 #ifdef GYROSHIFT_PARTITIONED
     call c%offer("mpi-partitioned", "single-hop: partitioned sends, of which each thread marks its part ready")
     if (c%is_wanted) allocate (mpi_partitioned_t :: c%made)
+#else
+    call c%lacks(["mpi-partitioned"], "the partitioned sends of MPI 4, as in Open MPI 5 and MPICH 4")
 #endif
+    call c%offer("mpi-shared", "single-hop: mpi-ss, but packed into the shared window of a partner on the node")
+    if (c%is_wanted) allocate (mpi_shared_t :: c%made)
     call c%offer("mpi-bsend", "single-hop: buffered sends of batches, while the threads scan on")
     if (c%is_wanted) allocate (mpi_bsend_t :: c%made)
     call c%offer("mpi-rma", "single-hop: batches put into remote queues by MPI-3 fetch-and-op and put")
     if (c%is_wanted) allocate (mpi_rma_t :: c%made)
 #ifdef GYROSHIFT_COARRAYS
-    call c%offer("caf-ms", "multi-hop: mpi-ms with coarray puts and a coarray reduction")
+    call c%offer("caf-ms", "multi-hop: mpi-ms with coarray puts")
     if (c%is_wanted) allocate (caf_ms_t :: c%made)
     call c%offer("caf-sort", "multi-hop: partitions the markers in place, and puts from their array")
     if (c%is_wanted) allocate (caf_sort_t :: c%made)
@@ -77,6 +87,14 @@ contains
     if (c%is_wanted) allocate (caf_lock_t :: c%made)
     call c%offer("caf-event", "single-hop: caf-atom with events in place of sync images")
     if (c%is_wanted) allocate (caf_event_t :: c%made)
+#else
+    call c%lacks([character(9) :: "caf-ms", "caf-sort", "caf-atom", "caf-lock", "caf-event"], "coarrays")
+#endif
+#ifdef GYROSHIFT_SHMEM
+    call c%offer("shmem", "single-hop: caf-atom on OpenSHMEM, with a true fetch-and-add")
+    if (c%is_wanted) allocate (shmem_t :: c%made)
+#else
+    call c%lacks(["shmem"], "OpenSHMEM, which comes with an Open MPI that has UCX")
 #endif
   end subroutine fill
 
@@ -89,58 +107,58 @@ contains
     self%is_wanted = name == self%wanted
   end subroutine offer
 
+  subroutine lacks(self, names, what)
+    class(catalogue_t), intent(inout) :: self
+    character(*), intent(in) :: names(:), what
+
+    if (any(names == self%wanted)) self%lack = what
+  end subroutine lacks
+
   type(catalogue_t) function catalogue()
     catalogue%wanted = ""
     call catalogue%fill()
   end function catalogue
 
-  !> Whether `shift_batch` means anything to a shifter.
-  logical function is_batched(name)
+  !> Of a name that has been checked.
+  type(traits_t) function traits_of(name) result(traits)
     character(*), intent(in) :: name
     type(catalogue_t) :: known
 
     known%wanted = name
     call known%fill()
-    select type (made => known%made)
-    class is (batched_shifter_t)
-      is_batched = .true.
-    class default
-      is_batched = .false.
-    end select
+    traits = known%made%traits()
+  end function traits_of
+
+  logical function is_batched(name)
+    character(*), intent(in) :: name
+    type(traits_t) :: traits
+
+    traits = traits_of(name)
+    is_batched = traits%batched
   end function is_batched
 
-  !> Whether threads other than the main one call MPI.
-  logical function sends_from_threads(name)
+  function algorithm_of(name) result(algorithm)
     character(*), intent(in) :: name
+    character(:), allocatable :: algorithm
+    type(traits_t) :: traits
 
-    sends_from_threads = is_batched(name)
-    if (name == "mpi-partitioned") sends_from_threads = .true.
-  end function sends_from_threads
-
-  pure logical function is_one_sided(name)
-    character(*), intent(in) :: name
-
-    is_one_sided = name == "mpi-rma" .or. index(name, "caf-") == 1
-  end function is_one_sided
+    traits = traits_of(name)
+    algorithm = trim(traits%algorithm)
+  end function algorithm_of
 
   !> `place` begins the message.
   subroutine check_shifter_name(place, name, error)
     character(*), intent(in) :: place, name
     type(error_t), intent(inout) :: error
     type(catalogue_t) :: known
-    character(:), allocatable :: names
-    integer :: i
 
-    known = catalogue()
-    if (any([(known%names(i)%text == name, i=1, size(known%names))])) return
-    names = joined(known%names, ", ")
-    if (index(name, "caf-") == 1 .and. .not. has_coarrays) then
-      call error%refuse(place//"the shifter "//name//" needs coarrays, and this build has none; it has "//names)
-    else if (name == "mpi-partitioned") then
-      call error%refuse(place//"the shifter mpi-partitioned needs the partitioned sends of MPI 4, which this "// &
-                        "build's MPI lacks; Open MPI 5 and MPICH 4 have them. This build has "//names)
-    else
-      call error%refuse(place//"unknown shifter '"//name//"'; the shifters are "//names)
+    known%wanted = name
+    call known%fill()
+    if (allocated(known%lack)) then
+      call error%refuse(place//"the shifter "//name//" needs "//known%lack//", and this build has none; it has "// &
+                        joined(known%names, ", "))
+    else if (.not. allocated(known%made)) then
+      call error%refuse(place//"unknown shifter '"//name//"'; the shifters are "//joined(known%names, ", "))
     end if
   end subroutine check_shifter_name
 
@@ -153,6 +171,7 @@ contains
     class(shifter_t), allocatable, intent(out) :: shifter
     type(error_t), intent(inout) :: error
     type(catalogue_t) :: known
+    integer :: i
 
     known%wanted = name
     call known%fill()
@@ -161,6 +180,12 @@ contains
     shifter%routes = routes
     shifter%batch = options%batch
     shifter%sync_all = options%sync_all
+    shifter%capacity = options%capacity
+    if (.not. allocated(started)) allocate (started(0))
+    if (size(routes) > 0 .and. all([(started(i)%text /= name, i=1, size(started))])) then
+      call shifter%start()
+      call append(started, name)
+    end if
     call set_capacity(shifter, options%capacity, error)
   end subroutine make_shifter
 
@@ -172,4 +197,20 @@ contains
     call shifter%release()
     deallocate (shifter)
   end subroutine discard_shifter
+
+  !> Collective, for `exit_program`.
+  subroutine finish_shifters() bind(c, name="")
+    integer :: i
+
+    if (.not. allocated(started)) return
+    do i = 1, size(started)
+      block
+        type(catalogue_t) :: known
+
+        known%wanted = started(i)%text
+        call known%fill()
+        call known%made%finish()
+      end block
+    end do
+  end subroutine finish_shifters
 end module gs_factory

@@ -10,18 +10,17 @@ module gs_movers
   use gs_markers, only: markers_t
   use gs_precision, only: block_size
   use gs_route, only: route_t
-  use gs_shifter, only: check_queues, outcome_t
+  use gs_shifter, only: check_queues, max_reach, outcome_t
   implicit none (type, external)
   private
-  public :: scan_chunk, chunks_in
+  public :: scan_chunk, chunks_in, max_reach
 
-  integer, parameter, public :: max_reach = 3
   integer, parameter, public :: chunk_size = 4096  !< a chunk's markers stay in the L2 cache from lane to lane
 
   type, public :: movers_t
     integer :: chunks = 0
     integer :: count(-max_reach:max_reach) = 0   !< in each lane, of those that fit
-    integer :: forwarded = 0                     !< bound beyond the reach
+    integer :: forwarded = 0                     !< bound beyond the reach, whether sent on or kept
     integer, allocatable, private :: place(:)      !< of the movers, chunk after chunk, and in each lane after lane
     integer, allocatable, private :: start(:)      !< (chunk): the places before its own
     integer, allocatable, private :: found(:, :)   !< (lane, chunk)
@@ -73,11 +72,16 @@ contains
     do i = 1, count
       hops = route%hops_to(markers, first + outside(i))
       lane(i) = int(min(max(hops, -reach), reach), int8)
+      if (lane(i) /= hops) then
+        forwarded = forwarded + 1
+        if (route%keeps_far .and. reach == max_reach) lane(i) = 0
+      end if
       found(lane(i)) = found(lane(i)) + 1
-      forwarded = forwarded + merge(1, 0, lane(i) /= hops)
     end do
+    found(0) = 0
     next = [(sum(found(:i - 1)) + 1, i=-max_reach, max_reach)]
     do i = 1, count
+      if (lane(i) == 0) cycle
       places(next(lane(i))) = first + outside(i)
       next(lane(i)) = next(lane(i)) + 1
     end do

@@ -9,7 +9,7 @@ module gs_mpi_bsend
   use gs_mailbox, only: mailbox_t
   use gs_markers, only: longest_record, markers_t
   use gs_movers, only: max_reach
-  use gs_shifter, only: check_queues, transferring, unpacking, waiting
+  use gs_shifter, only: check_queues, traits_t, transferring, unpacking, waiting
   implicit none (type, external)
   private
 
@@ -21,9 +21,14 @@ module gs_mpi_bsend
     integer, private :: room = 0, offered = 0      !< in this shift: the bytes left, and the markers so far
   contains
     procedure :: reserve, begin, send, receive
+    procedure, nopass :: traits
   end type mpi_bsend_t
 
 contains
+
+  pure type(traits_t) function traits()
+    traits = traits_t("mpi-bsend", batched=.true., threads_send=.true.)
+  end function traits
 
   !> The capacity counts what a rank sends. Each thread may end each lane with a short batch.
   subroutine reserve(self, error)

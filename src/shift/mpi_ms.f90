@@ -6,7 +6,7 @@ module gs_mpi_ms
   use gs_markers, only: markers_t
   use gs_profile, only: now
   use gs_kinds, only: dp
-  use gs_shifter, only: packing, transferring, unpacking, waiting
+  use gs_shifter, only: packing, traits_t, transferring, unpacking, waiting
   use gs_multihop, only: multihop_shifter_t
   implicit none (type, external)
   private
@@ -19,9 +19,14 @@ module gs_mpi_ms
   contains
     procedure :: reserve, hop, post_receives, exchange
     procedure, non_overridable, private :: pack_during_reduction
+    procedure, nopass :: traits
   end type mpi_ms_t
 
 contains
+
+  pure type(traits_t) function traits()
+    traits = traits_t("mpi-ms", waits_within=huge(1))
+  end function traits
 
   subroutine reserve(self, error)
     class(mpi_ms_t), intent(inout) :: self

@@ -9,7 +9,7 @@ module gs_mpi_neighbor
   use gs_mailbox, only: mailbox_t
   use gs_markers, only: markers_t, shortest_record
   use gs_movers, only: max_reach, movers_t
-  use gs_shifter, only: outcome_t, packing, shifter_t, unpacking, waiting
+  use gs_shifter, only: outcome_t, packing, partners, sends, shifter_t, traits_t, unpacking, waiting
   implicit none (type, external)
   private
 
@@ -21,9 +21,14 @@ module gs_mpi_neighbor
   contains
     procedure :: reserve, release, shift
     procedure, private :: exchange
+    procedure, nopass :: traits
   end type mpi_neighbor_t
 
 contains
+
+  pure type(traits_t) function traits()
+    traits = traits_t("mpi-neighbor", waits_within=2*max_reach)
+  end function traits
 
   !> Displacements count records, so that they fit an integer; a lane must then hold a whole number of either length.
   subroutine reserve(self, error)
@@ -77,7 +82,7 @@ contains
     self%markers_sent = self%markers_sent + self%holes%count
   end subroutine shift
 
-  !> It is counted as the messages that it stands for.
+  !> The profile counts it as the messages that it stands for, which are no calls.
   subroutine exchange(self, counts, width, arrived)
     class(mpi_neighbor_t), intent(inout) :: self
     integer, intent(in) :: counts(:), width
@@ -100,5 +105,7 @@ contains
       call self%layout%profile%count_message(0_i8)
       call self%layout%profile%count_message(int(counts(i), i8)*width)
     end do
+    call self%count_calls(sends, -2*size(counts))
+    self%collectives(partners + self%route%direction) = self%collectives(partners + self%route%direction) + 2
   end subroutine exchange
 end module gs_mpi_neighbor

@@ -13,7 +13,7 @@ module gs_mpi_partitioned
   use gs_mailbox, only: mailbox_t
   use gs_markers, only: markers_t
   use gs_movers, only: max_reach, movers_t
-  use gs_shifter, only: outcome_t, packing, shifter_t, transferring, unpacking, waiting
+  use gs_shifter, only: outcome_t, packing, shifter_t, traits_t, transferring, unpacking, waiting
   implicit none (type, external)
   private
 
@@ -29,6 +29,7 @@ module gs_mpi_partitioned
   contains
     procedure :: reserve, shift
     procedure, private :: exchange_counts, start, pack_parts, wait
+    procedure, nopass :: traits
   end type mpi_partitioned_t
 
   interface
@@ -42,6 +43,10 @@ module gs_mpi_partitioned
   end interface
 
 contains
+
+  pure type(traits_t) function traits()
+    traits = traits_t("mpi-partitioned", threads_send=.true., waits_within=2*max_reach)
+  end function traits
 
   !> A rank's first partitioned call in Open MPI 5 starts a collective over the world, which hangs unless every rank
   !> makes one. So each sends itself a byte.

@@ -6,7 +6,7 @@ module gs_mpi_ring
   use gs_kinds, only: i8
   use gs_mailbox, only: mailbox_t
   use gs_markers, only: markers_t
-  use gs_shifter, only: packing, transferring, unpacking, waiting
+  use gs_shifter, only: packing, traits_t, transferring, unpacking, waiting
   use gs_multihop, only: multihop_shifter_t
   implicit none (type, external)
   private
@@ -16,9 +16,14 @@ module gs_mpi_ring
   contains
     procedure :: reserve, hop
     procedure, private :: pass_along
+    procedure, nopass :: traits
   end type mpi_ring_t
 
 contains
+
+  pure type(traits_t) function traits()
+    traits = traits_t("mpi-ring", waits_within=huge(1))
+  end function traits
 
   subroutine reserve(self, error)
     class(mpi_ring_t), intent(inout) :: self

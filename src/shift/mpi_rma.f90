@@ -10,6 +10,7 @@ module gs_mpi_rma
   use gs_markers, only: longest_record
   use gs_movers, only: max_reach
   use gs_queued, only: queued_shifter_t
+  use gs_shifter, only: atomics, sends, synchronisations, traits_t
   implicit none (type, external)
   private
 
@@ -21,9 +22,14 @@ module gs_mpi_rma
   contains
     procedure :: open, release, claim, put, end_epoch, take
     procedure, private :: update_counter
+    procedure, nopass :: traits
   end type mpi_rma_t
 
 contains
+
+  pure type(traits_t) function traits()
+    traits = traits_t("mpi-rma", one_sided=.true., mpi_windows=.true., batched=.true., threads_send=.true.)
+  end function traits
 
   !> The window spans all ranks: Open MPI 4.1 can crash when sibling communicators allocate windows at once.
   subroutine open(self)
@@ -32,8 +38,9 @@ contains
     integer :: bytes
 
     bytes = header_bytes*(2 + longest_record*self%capacity/header_bytes)
-    call MPI_Win_allocate(2_MPI_ADDRESS_KIND*bytes, 1, MPI_INFO_NULL, self%layout%world%comm, memory, self%window)
-    call c_f_pointer(memory, self%queues, [bytes, 2])
+    call MPI_Win_allocate(int(bytes, MPI_ADDRESS_KIND)*self%turn_count(), 1, MPI_INFO_NULL, self%layout%world%comm, &
+                          memory, self%window)
+    call c_f_pointer(memory, self%queues, [bytes, self%turn_count()])
     self%queues(:header_bytes, :) = 0
     call MPI_Win_lock_all(MPI_MODE_NOCHECK, self%window)
     call MPI_Win_sync(self%window)
@@ -59,6 +66,8 @@ contains
     call MPI_Fetch_and_op(new, old, MPI_INTEGER8, self%route%world_rank_at(lane), &
                           self%turn*size(self%queues, 1, MPI_ADDRESS_KIND), operation, self%window)
     call MPI_Win_flush(self%route%world_rank_at(lane), self%window)
+    call self%count_calls(atomics, 1)
+    call self%count_calls(synchronisations, 1)
     before = int(min(old, int(huge(1), i8)))
   end function update_counter
 
@@ -78,6 +87,7 @@ contains
                  self%turn*size(self%queues, 1, MPI_ADDRESS_KIND) + header_bytes + offset, size(bytes), MPI_BYTE, &
                  self%window)
     call MPI_Win_flush_local(self%route%world_rank_at(lane), self%window)
+    call self%count_calls(synchronisations, 1)
   end subroutine put
 
   !> Once its puts have landed, a rank says so to each neighbour with an empty message, or to all with a barrier.
@@ -91,7 +101,9 @@ contains
     allocate (lanes, source=self%route%lanes(max_reach))
     call self%layout%profile%begin_wait()
     call MPI_Win_flush_all(self%window)
+    call self%count_calls(synchronisations, 1)
     if (.not. self%sync_all) then
+      call self%count_calls(sends, size(lanes))
       do i = 1, size(lanes)
         call MPI_Irecv(nothing(2*i - 1), 0, MPI_INTEGER8, self%route%rank_at(-lanes(i)), i, &
                        self%route%comm, requests(2*i - 1))

@@ -8,7 +8,7 @@ module gs_mpi_type
   use gs_mailbox, only: mailbox_t
   use gs_markers, only: markers_t
   use gs_movers, only: max_reach, movers_t
-  use gs_shifter, only: outcome_t, packing, shifter_t, transferring, unpacking
+  use gs_shifter, only: outcome_t, packing, shifter_t, traits_t, transferring, unpacking
   implicit none (type, external)
   private
 
@@ -19,9 +19,14 @@ module gs_mpi_type
   contains
     procedure :: reserve, shift
     procedure, private :: send
+    procedure, nopass :: traits
   end type mpi_type_t
 
 contains
+
+  pure type(traits_t) function traits()
+    traits = traits_t("mpi-type")
+  end function traits
 
   subroutine reserve(self, error)
     class(mpi_type_t), intent(inout) :: self

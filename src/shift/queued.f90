@@ -1,7 +1,4 @@
 !> The one-sided batched shifters. A thread claims slots for a full batch in the destination's queue, and puts it there.
-!>
-!> A rank has two queues, used in turn. A neighbour that runs ahead writes to the other queue, and cannot come back
-!> to this one before the next shift's synchronisation, which this rank reaches only after it has unpacked.
 module gs_queued
   use gs_batched, only: batched_shifter_t
   use gs_errors, only: error_t
@@ -12,7 +9,6 @@ module gs_queued
   private
 
   type, abstract, extends(batched_shifter_t), public :: queued_shifter_t
-    integer :: turn = 0  !< which of the two queues this shift uses
   contains
     procedure :: reserve, begin, send, receive
     procedure(open_queues), deferred :: open
@@ -23,7 +19,7 @@ module gs_queued
   end type queued_shifter_t
 
   abstract interface
-    !> Collective. Makes the two queues of `capacity` longest records, and their counters at zero.
+    !> Collective. Makes `turn_count` queues of `capacity` longest records, and their counters at zero.
     subroutine open_queues(self)
       import :: queued_shifter_t
       implicit none (type, external)
@@ -77,7 +73,7 @@ contains
   subroutine begin(self)
     class(queued_shifter_t), intent(inout), asynchronous :: self
 
-    self%turn = 1 - self%turn
+    call self%next_turn()
   end subroutine begin
 
   integer function send(self, lane, count, width, records) result(granted)

@@ -53,7 +53,7 @@ contains
       received = sent
       return
     end if
-    call self%layout%profile%count_collective(size(sent))
+    call self%layout%profile%count_collective(self%layout%toroidal%size, size(sent))
     call self%layout%profile%begin_wait()
     call MPI_Alltoall(sent, size(sent, 1), MPI_REAL8, received, size(sent, 1), MPI_REAL8, self%layout%toroidal%comm)
     call self%layout%profile%end_wait()

@@ -6,10 +6,10 @@ from dataclasses import asdict
 import pytest
 from gyroshift_post.model.calibrate import read_measurement
 from gyroshift_post.model.case import Case, read_deck
-from gyroshift_post.model.shift import SHIFTERS
+from gyroshift_post.model.shift import SHIFTERS, algorithm_of
 from gyroshift_post.model.species import electrons_of
 from gyroshift_post.model.traffic import totals_of
-from harness import SMOKE, has_coarrays, run, shifters
+from harness import PROGRAM, SMOKE, has_coarrays, run, shifters
 
 SHORT = "mstep=5 overlap=0 msnap=0 checkpoint_every=0"
 # Markers cross several domains in a stage; a large q and a small gyroradius keep their orbits straight.
@@ -31,6 +31,9 @@ LAYOUTS = [
     (4, 1, f"shifter=mpi-neighbor {FAR}"),
     (3, 1, "shifter=mpi-bsend shift_batch=16 micell=8"),
     (3, 1, "shifter=mpi-partitioned micell=8"),
+    (4, 1, f"shifter=mpi-shared nradial_dom=2 {CALM}"),
+    (3, 1, "shifter=shmem shift_batch=16 micell=8"),
+    (4, 1, "nhybrid=1 etrap=2 mzetamax=8 mecell=8 mstep=2 shift_sync=reduce"),
     (3, 1, "shifter=mpi-rma shift_batch=16 shift_sync=all micell=8"),
     (4, 1, "shifter=caf-ms npartdom=2 nonlinear=0 grid_transport=caf poisson_layout=distributed mzetamax=8"),
     (4, 1, f"shifter=caf-sort shift_sync=all grid_transport=caf overlap=1 {FAR}"),
@@ -58,7 +61,7 @@ SINGLE_LAYOUTS = [
 
 def assert_same_traffic(summary, case):
     """What depends on the markers that move may be off by four standard deviations; all else is exact."""
-    by_chance = ["bytes", "messages"] if SHIFTERS[summary["shifter"]].batched else ["bytes"]
+    by_chance = ["bytes", "messages"] if SHIFTERS[summary["shifter_algorithm"]].batched else ["bytes"]
     assert case.all_markers == summary["markers"]
     assert electrons_of(case).count == summary["electrons"]
     assert summary["poisson"]["solver"] == case.solver
@@ -80,9 +83,9 @@ def assert_same_traffic(summary, case):
 def test_traffic_is_what_the_program_counts(tmp_path, ranks, threads, overrides, single):
     if "caf" in overrides and not has_coarrays():
         pytest.skip("this build has no coarrays")
-    if "mpi-partitioned" in overrides and "mpi-partitioned" not in shifters():
-        pytest.skip("this MPI has no partitioned sends")
     keys = dict(word.split("=") for word in f"{SHORT} {overrides}".split())
+    if keys.get("shifter", "mpi-ss") not in shifters():
+        pytest.skip("this build lacks the shifter")
     summary = run(SMOKE, tmp_path, *map("=".join, keys.items()), ranks=ranks, threads=threads, single=single)
     assert_same_traffic(summary, read_measurement(tmp_path).case)
 
@@ -96,7 +99,8 @@ def test_a_continued_run_counts_its_own_steps(tmp_path):
 
 
 def test_the_model_knows_every_shifter():
-    assert set(shifters()) <= set(SHIFTERS)
+    for name in shifters():
+        assert algorithm_of(Case(read_deck(SMOKE, [f"shifter={name}"], str(PROGRAM)))) in SHIFTERS
     assert all(any(f"shifter={name}" in overrides for _, _, overrides in LAYOUTS) for name in SHIFTERS)
 
 

@@ -134,7 +134,7 @@ contains
     before = markers_in(sim)
     before = pack(before, model%nearest_ring(radius(before)) /= 4)
     call set_markers(sim, before)
-    call apply_heat_bath(sim%plasma, sim%lookup, sim%grid, sim%layout, sim%species(ions))
+    call apply_heat_bath(sim%plasma, sim%lookup, sim%grid, sim%layout, sim%species)
     after = markers_in(sim)
     expected = after_heat_bath(model, 0.6_dp, before)
     call check_close("the heat bath, with one ring empty", after%w - before%w, expected%w - before%w, 1.0e-7_dp)
@@ -153,7 +153,7 @@ contains
     before = markers_in(sim)
     before%w = 0.01_dp*(energy(before) - 1.5_dp)
     call set_markers(sim, before)
-    call apply_heat_bath(sim%plasma, sim%lookup, sim%grid, sim%layout, sim%species(ions))
+    call apply_heat_bath(sim%plasma, sim%lookup, sim%grid, sim%layout, sim%species)
     after = markers_in(sim)
     call check_close("a uniform excess temperature decays at heat_bath_rate", &
                      (1 - norm2(after%w)/norm2(before%w))/model%dt, 0.6_dp, 4*sqrt(6.0_dp/size(after)))

@@ -20,6 +20,8 @@ OMITTED = {
     "aelectron": 1 / 1837,
     "qelectron": -1.0,
     "kappate": 6.9,
+    "etrap": 1,
+    "jitter_seconds": 0.0,
     "tauii": -1.0,
     "edensity0": 4.6e13,
     "track_particles": 0,

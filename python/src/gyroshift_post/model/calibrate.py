@@ -43,6 +43,8 @@ def read_measurement(path: Path) -> Measurement:
             raise PostError(f"{path} is of a job without steps, which times nothing")
         assembled = not text(group(summary, "poisson"), "solver").endswith(" with chebyshev")
         nodes = tuple(whole({"ranks_on_hosts": one}, "ranks_on_hosts") for one in provenance.get("ranks_on_hosts", ()))
+        if "shifter_algorithm" in summary:
+            deck = {**deck, "shifter_algorithms": {deck["shifter"]: text(summary, "shifter_algorithm")}}
         case = Case({**deck, "mstep": last_step}, *layout, first_step, precision(summary), assembled, nodes)
         seconds, waiting = (
             {phase: not_negative(group(phases, phase), key) for phase in phases_of(case)} for key in ("mean", "waiting")

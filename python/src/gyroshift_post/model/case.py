@@ -1,11 +1,12 @@
 """A deck on a layout, and the sizes that follow from the two."""
 
 import math
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,9 @@ RESOLVED_HEAD = "! gyroshift deck, format_version = 1\n"
 COUNT_KEYS = ("micell", "mpsi", "mthetamax", "mzetamax", "npartdom", "nradial_dom", "ndiag", "shift_batch")
 POSITIVE_KEYS = ("a", "a0", "a1", "aion", "qion", "b0", "r0", "temperature", "tite", "umax", "tstep", "poisson_rtol")
 OTHER_NUMBER_KEYS = ("mstep", "sort_every", "nonlinear", "overlap", "kappati", "fixed_Tprofile", "heat_bath_rate")
-SWITCH_KEYS = ("nhybrid", "tauii", "track_particles", "nptrack")
+SWITCH_KEYS = ("nhybrid", "etrap", "tauii", "track_particles", "nptrack")
 Q_KEYS = ("q0", "q1", "q2")
-IMBALANCE_KEYS = ("imbalance_seconds", "imbalance_rank", "imbalance_thread")
+IMBALANCE_KEYS = ("imbalance_seconds", "imbalance_rank", "imbalance_thread", "jitter_seconds")
 TEXT_KEYS = ("shifter", "shift_sync", "grid_transport", "poisson_layout", "petsc_options", "imbalance_phase")
 # The default solver gives way to PETSc's own if an option starts like one of the first, unless it only watches.
 STEERING_OPTIONS = ("-ksp_", "-pc_", "-sub_", "-mat_")
@@ -283,7 +284,16 @@ def read_deck(path: Path, overrides: Sequence[str] = (), program: str = "gyroshi
         if deck["equilibrium"]:
             raise PostError(f"{path} has an equilibrium file, and the model knows only the costs of circles")
         _check_values(deck)
-    return deck
+    return deck | {"shifter_algorithms": _added_shifters(program)}
+
+
+@cache
+def _added_shifters(program: str) -> dict[str, str]:
+    """Those that the program models as another."""
+    if not shutil.which(program):
+        return {}
+    done = subprocess.run([program, "shifters"], stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+    return dict(re.findall(r"^(\S+) .* \(modelled as (\S+)\)$", done.stdout, re.MULTILINE))
 
 
 def _resolve(path: Path, overrides: Sequence[str], program: str) -> str:

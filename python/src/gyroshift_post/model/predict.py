@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 from ..errors import PostError
-from .case import Case
+from .case import STAGES, Case
 from .derived import cost_of
 from .exchange import Messages
 from .machine import Machine
 from .network import Network
 from .shift import routes_of
+from .species import species_of
 from .traffic import PHASES, exchanges_of, phases_of
 from .work import TERMS, Work, work_of
 
@@ -44,6 +45,8 @@ def predict(case: Case, machine: Machine) -> Prediction:
     communication = communication_of(case, machine, terms)
     computation = {phase: sum(terms.get(phase, {}).values()) for phase in PHASES}
     waiting = {phase: injected_seconds(case, phase, computation[phase]) for phase in PHASES}
+    for species in species_of(case):  # only the sleeps; what they cost other ranks takes the simulation
+        waiting[species.phase("push")] += STAGES * species.steps * case.deck["jitter_seconds"]
     # A rank that is early waits in its next exchange, which the push, and a solve on its own, do not have.
     waits_in = {
         "push": "shift" if routes_of(case) else "agree",

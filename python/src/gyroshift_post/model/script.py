@@ -29,6 +29,7 @@ class Kind(IntEnum):
     PUT = 4
     ASK = 5  # a round trip
     WAIT = 6  # for all that has been started
+    SLEEP = 7  # for a random time with this mean
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def visits_of(case: Case, most_substeps: int) -> Iterator[Visit]:
             for slot in shift_slots(electrons) * played:
                 yield Visit("electrons", ("push_electrons",), substeps / played)
                 yield Visit(slot, ("shift_electrons",), substeps / played)
-            yield from (Visit("charge_electrons", ("charge_electrons",)), *solve)
+            yield from (Visit("agree"), Visit("charge_electrons", ("charge_electrons",)), *solve)
         yield Visit("field", ("field",))
     yield from (Visit("collide", ("collide",)), Visit("relax"), Visit("diagnostics", ("sort", "diagnostics")))
 
@@ -96,7 +97,7 @@ class Script:
         self.actions = steps * [
             action
             for visit in visits
-            if not only or set(visit.works) & set(only)
+            if not only or set(visit.works) & set(only) or (visit.slot == "agree" and "shift_electrons" in only)
             for action in self._visit(visit, visit.weight * case.steps / steps)
         ]
 
@@ -114,6 +115,8 @@ class Script:
                 yield Action(Kind.LATE, phase, weight, seconds=late, offset=self.case.deck["imbalance_rank"])
             if seconds > 0:
                 yield Action(Kind.WORK, phase, weight, seconds=seconds)
+            if phase.startswith("push") and self.case.deck["jitter_seconds"]:
+                yield Action(Kind.SLEEP, phase, weight, seconds=self.case.deck["jitter_seconds"])
             later += [Action(Kind.WORK, phase, weight, seconds=unpacking)] * (unpacking > 0)
         for exchange, times in here:
             if exchange.phase == "agree":

@@ -24,23 +24,24 @@ class Shifter:
     multi_hop: bool = False  # one domain a hop, and a reduction to end; else up to three domains a pass
     batched: bool = False  # batches leave while the scan goes on
     typed: bool = False  # a datatype describes each mover's numbers
-    ends_by_route: bool = False  # only a route's ranks go on while one of them has a marker to move; else all do
 
 
 SHIFTERS = {
-    "mpi-ring": Shifter("mpi-send", multi_hop=True, ends_by_route=True),
-    "mpi-ms": Shifter("mpi-send", multi_hop=True, ends_by_route=True),
+    "mpi-ring": Shifter("mpi-send", multi_hop=True),
+    "mpi-ms": Shifter("mpi-send", multi_hop=True),
     "caf-ms": Shifter("caf-put", multi_hop=True),
     "caf-sort": Shifter("caf-put", multi_hop=True),
     "mpi-ss": Shifter("mpi-send"),
     "mpi-type": Shifter("mpi-send", typed=True),
     "mpi-neighbor": Shifter("mpi-send"),
     "mpi-partitioned": Shifter("mpi-send"),
+    "mpi-shared": Shifter("mpi-send"),
     "mpi-bsend": Shifter("mpi-send", batched=True),
     "caf-atom": Shifter("caf-put", batched=True),
     "caf-lock": Shifter("caf-put", batched=True),
     "caf-event": Shifter("caf-put", batched=True),
     "mpi-rma": Shifter("mpi-put", batched=True),
+    "shmem": Shifter("mpi-put", batched=True),
 }
 
 
@@ -52,10 +53,26 @@ class Sending:
     movers: dict[int, float]  # if it does, a rank's markers to the rank so many places to the right
 
 
+def algorithm_of(case: Case) -> str:
+    """A shifter that a user has added says which of ours it is like."""
+    return str(case.deck.get("shifter_algorithms", {}).get(case.deck["shifter"], case.deck["shifter"]))
+
+
 def shifter_of(case: Case) -> Shifter:
-    if case.deck["shifter"] not in SHIFTERS:
+    if algorithm_of(case) not in SHIFTERS:
         raise PostError(f"the model does not know the shifter '{case.deck['shifter']}'; it has {', '.join(SHIFTERS)}")
-    return SHIFTERS[case.deck["shifter"]]
+    return SHIFTERS[algorithm_of(case)]
+
+
+def runs_free(case: Case, species: Species) -> bool:
+    """Whether the ranks agree only before its deposits, and not after every shift."""
+    return species.electrons and case.deck["shift_sync"] != "reduce"
+
+
+def _syncs_all(case: Case) -> bool:
+    return (
+        case.deck["shift_sync"] == "all" and shifter_of(case).method != "mpi-send" and algorithm_of(case) != "caf-event"
+    )
 
 
 def routes_of(case: Case) -> list[Route]:
@@ -73,7 +90,7 @@ def sendings_of(case: Case, species: Species | None = None, route: Route = "toro
     reach = 1 if shifter.multi_hop else 3
     lanes = [*range(-min(reach, (size - 1) // 2), 0), *range(1, min(reach, size // 2) + 1)]
     markers = species.count / case.ranks
-    deciding = markers * (size if shifter.ends_by_route else case.ranks)
+    deciding = markers * (size if shifter.multi_hop and not _syncs_all(case) else case.ranks)
     # Hops go on along one route, but a further pass follows all routes again.
     ways = [distance_chances(case, species, one) for one in ([route] if shifter.multi_hop else routes_of(case))]
     left, chances = distance_chances(case, species, route)
@@ -81,8 +98,12 @@ def sendings_of(case: Case, species: Species | None = None, route: Route = "toro
     while True:
         unplaced = sum(shares[np.abs(way) > reach * len(sendings)].sum() for way, shares in ways)
         chance = -math.expm1(-deciding * unplaced)
-        if not sendings and case.deck["shifter"] != "mpi-ring":
+        if not sendings and algorithm_of(case) != "mpi-ring":
             chance = 1
+        elif (
+            runs_free(case, species) and not shifter.multi_hop
+        ):  # once one marker has needed a pass, all shifts make it
+            chance = float(deciding * unplaced * STAGES * species.steps > 1)
         if chance < NEGLIGIBLE:
             return sendings
         lane_of = np.clip(left, -reach, reach)
@@ -91,7 +112,7 @@ def sendings_of(case: Case, species: Species | None = None, route: Route = "toro
 
 
 def passes_of(case: Case, species: Species | None = None) -> float:
-    """How often a shift scans all markers and ends in `agree`."""
+    """How often a shift scans all markers."""
     routes = routes_of(case)
     if not routes or shifter_of(case).multi_hop:
         return 1
@@ -114,13 +135,15 @@ def shift_exchanges(case: Case) -> Iterator[Exchange]:
     for species in species_of(case):
         for route in routes_of(case):
             yield from _along(case, species, route)
-        passes = STAGES * species.steps * passes_of(case, species)
-        yield Collective("agree", passes, "allreduce", "world", 6 * WORD, when=shift_slots(species))
+        times, slots = STAGES * species.steps * passes_of(case, species), shift_slots(species)
+        if runs_free(case, species):
+            times, slots = species.deposits, ("agree",)
+        yield Collective("agree", times, "allreduce", "world", 6 * WORD, when=slots)
 
 
 def _along(case: Case, species: Species, route: Route) -> Iterator[Exchange]:
-    name, shifter, slots = case.deck["shifter"], shifter_of(case), shift_slots(species)
-    deciding: Group = route if shifter.ends_by_route else "world"
+    name, shifter, slots = algorithm_of(case), shifter_of(case), shift_slots(species)
+    deciding: Group = "world" if _syncs_all(case) else route
     reduction = Collective(species.phase("shift"), STAGES * species.steps, "allreduce", deciding, WORD, when=slots)
     if name == "mpi-ring":
         yield reduction
@@ -128,14 +151,14 @@ def _along(case: Case, species: Species, route: Route) -> Iterator[Exchange]:
         for slot, words in zip(slots, RECORD_WORDS, strict=True):
             yield from (replace(part, when=(slot,)) for part in _messages(case, species, route, one, words))
         times = reduction.times * one.chance
-        if case.deck["shift_sync"] == "all" and shifter.method != "mpi-send" and name != "caf-event":
+        if _syncs_all(case):
             yield replace(reduction, times=times, group="world", bytes=0)
         if shifter.multi_hop:
             yield replace(reduction, times=times)
 
 
 def _messages(case: Case, species: Species, route: Route, one: Sending, words: int) -> list[Messages]:
-    name, shifter, lanes = case.deck["shifter"], shifter_of(case), len(one.movers)
+    name, shifter, lanes = algorithm_of(case), shifter_of(case), len(one.movers)
     count_words = 1 if name in ("caf-ms", "caf-sort") else 0
     record_bytes = WORD + (words - 1) * case.real_bytes
     bytes_to = {lane: record_bytes * movers + WORD * count_words for lane, movers in one.movers.items()}
@@ -151,7 +174,7 @@ def _messages(case: Case, species: Species, route: Route, one: Sending, words: i
             return [replace(plain, count=used * sum(each) + lanes, latencies=1 + max(each))]
         # A lock also takes a read, a write and an unlock. A flush and an event are a round trip to each partner.
         atomics = used * sum(each) * (4 if name == "caf-lock" else 1)
-        atomics += {"mpi-rma": busy_lanes, "caf-event": lanes}.get(name, 0)
+        atomics += {"mpi-rma": busy_lanes, "caf-event": lanes, "shmem": lanes}.get(name, 0)
         cover = {"scan": 1.0, "search": 1.0, "word": 0.5}  # the other half of the work on a word is its unpacking
         return [replace(plain, count=used * sum(each), atomics=atomics, cover=cover)]
     if name == "mpi-ring":  # the count and then the markers, for one side after the other

@@ -19,7 +19,7 @@ namespace sg = simgrid::s4u;
 
 namespace {
 
-enum Kind { WORK, LATE, BUSY, SEND, PUT, ASK, WAIT };
+enum Kind { WORK, LATE, BUSY, SEND, PUT, ASK, WAIT, SLEEP };
 enum Part { COMPUTATION, COMMUNICATION, WAITING, BYTES, PARTS };
 constexpr double SMALL = 1024;  // bytes
 
@@ -199,6 +199,7 @@ public:
       const Action &a = script[index];
       if (a.kind == WORK) work(a, a.seconds * self.load * std::max(1 + noise * normal(random), 0.0));
       if (a.kind == LATE && a.offset == me) work(a, a.seconds);
+      if (a.kind == SLEEP) work(a, a.seconds * std::exponential_distribution<double>()(random));
       if (a.kind == BUSY) pass(a, COMMUNICATION, self.clock + a.seconds);
       if (a.kind == SEND) send(index);
       if (a.kind == PUT) put(a);

@@ -1,4 +1,4 @@
-"""The ions and any trapped electrons: how many there are, and how often they are pushed, deposited and sorted."""
+"""The ions and any electrons: how many there are, and how often they are pushed, deposited and sorted."""
 
 import math
 from dataclasses import dataclass
@@ -18,11 +18,12 @@ class Species:
     dt: float  # of one of its steps
     speed: float = 1  # thermal, in v_ti
     drift: float = 1  # its temperature over its charge, in those of the ions
-    trapped: bool = False
+    electrons: bool = False
+    trapped: bool = False  # only those are loaded
 
     def phase(self, name: str) -> str:
         """Its own push, shift or charge."""
-        return f"{name}_electrons" if self.trapped else name
+        return f"{name}_electrons" if self.electrons else name
 
 
 def ions_of(case: Case) -> Species:
@@ -33,10 +34,11 @@ def electrons_of(case: Case) -> Species:
     """Each pass takes them from the start of the step to its middle in the first stage, and to its end in the second.
     With adiabatic electrons all counts are zero."""
     if not case.hybrid_passes:
-        return Species(0, 0, 0, 0, case.dt, trapped=True)
+        return Species(0, 0, 0, 0, case.dt, electrons=True)
     deck = case.deck
     substeps = 3 * deck["ncycle"] * case.hybrid_passes
-    of_a_plane = _trapped_share(*case.walls, deck["umax"]) * deck["mecell"] * (case.plane_nodes + 1)
+    share = _trapped_share(*case.walls, deck["umax"]) if deck["etrap"] == 1 else 1
+    of_a_plane = share * deck["mecell"] * (case.plane_nodes + 1)
     return Species(
         count=max(math.floor(of_a_plane + 0.5), 1) * deck["mzetamax"],
         steps=substeps * case.steps,
@@ -45,7 +47,8 @@ def electrons_of(case: Case) -> Species:
         dt=case.dt / (2 * deck["ncycle"]),
         speed=math.sqrt(deck["aion"] / (deck["aelectron"] * deck["tite"])),
         drift=deck["qion"] / (deck["qelectron"] * deck["tite"]),
-        trapped=True,
+        electrons=True,
+        trapped=deck["etrap"] == 1,
     )
 
 

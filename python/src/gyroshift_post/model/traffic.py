@@ -34,6 +34,7 @@ class Totals:
     messages: float = 0
     bytes: float = 0
     collectives: float = 0
+    world_collectives: float = 0
     collective_bytes: float = 0
 
 
@@ -61,6 +62,7 @@ def totals_of(case: Case) -> dict[str, Totals]:
             total.bytes += times * sum(exchange.bytes_to.values())
         else:
             total.collectives += times * exchange.share
+            total.world_collectives += times * exchange.share * (shape_of(exchange.group, case)[0] == case.ranks)
             total.collective_bytes += times * exchange.share * exchange.bytes
     return totals
 
@@ -192,10 +194,9 @@ def _field(case: Case) -> Iterator[Exchange]:
 def _tallies(case: Case) -> Iterator[Exchange]:
     # Each plane has each mode's complex amplitude at the row and one step before it.
     words = 4 * len(case.deck["nmode"]) * case.deck["mzetamax"] + case.highest_n + 1 + TRACER_WORDS * case.tracers
-    for species in species_of(case):
-        baths = case.steps * case.heat_bath
-        yield Collective(species.phase("push"), baths, "allreduce", "world", 3 * WORD * case.rings, when=("relax",))
-        words += 2 * (5 * case.rings + 4)
+    species, baths = len(species_of(case)), case.steps * case.heat_bath
+    yield Collective("push", baths, "allreduce", "world", 3 * WORD * case.rings * species, when=("relax",))
+    words += 2 * (5 * case.rings + 4) * species
     rows = case.steps_that_are_multiples("ndiag")
     yield Collective("diagnostics", rows, "allreduce", "world", WORD * WIDE_WORDS)
     yield _spectrum(case, rows)
