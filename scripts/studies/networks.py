@@ -38,7 +38,7 @@ class Study:
 PAPER = "mpsi=194 mthetamax=1384 r0=201 npartdom=16 micell=80 tstep=0.175 mstep=50 overlap=1"
 STUDIES = (
     Study("hopper", "gts-production", PAPER, 6, (1024, 5440, 21760), (("MPI-ms", 54.7), ("CAF-atom", 36.1))),
-    Study("lumi-c", "gts-electrons", "overlap=1", 8, (1024, 4096, 16384)),
+    Study("lumi-c", "gts-electrons", "overlap=1 shift_sync=reduce", 8, (1024, 4096, 16384)),
 )
 
 

@@ -149,13 +149,16 @@ contains
     integer, intent(in) :: ranks, threads
     type(cut_t) :: cut
     integer :: domains
+    logical :: fast
 
+    fast = size(problem%species) > 1
     cut = cut_of(problem%deck, 1)
     call world%say(newline//"Layouts that fit, with "//only_if(cut%patches > 1, "nradial_dom = "//str(cut%patches)// &
                                                                ", ")// &
                    "npartdom = "//str(cut%parts)//" and "//counted(threads, "thread")//" a rank, in "// &
                    precision_name//" precision:")
-    call world%say("     ranks  domains  planes a domain  markers a rank  memory a rank  shift a step  farthest")
+    call world%say("     ranks  domains  planes a domain  markers a rank  memory a rank  shift a step"// &
+                   only_if(fast, "  farthest"))
     do domains = 1, problem%grid%plane_count
       cut%domains = domains
       if (mod(problem%grid%plane_count, domains) /= 0) cycle
@@ -165,11 +168,11 @@ contains
                      right(grouped(nint(sum(markers_a_rank(problem, cut)), i8)), 16)// &
                      right(memory_text(problem, cut, threads), 15)// &
                      right(fixed(100*share_leaving(problem%species(ions), domains, 1.0_dp), 1)//"%", 14)// &
-                     right(str(farthest(problem, domains)), 10)// &
+                     only_if(fast, right(str(farthest(problem, domains)), 10))// &
                      only_if(cut%ranks() == ranks, "  <- asked for"))
     end do
-    call world%say("The memory is that of the largest rank. In one shift the fastest marker goes at most "// &
-                   "`farthest` domains.")
+    call world%say("The memory is that of the largest rank."// &
+                   only_if(fast, " In one shift the fastest electron goes at most `farthest` domains."))
   end subroutine say_layouts
 
   subroutine say_cuts(world, problem, ranks, threads)

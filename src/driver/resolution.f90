@@ -38,7 +38,7 @@ contains
     end if
     call check_cells(deck, plasma, grid)
     if (.not. plasma%nonlinear) then
-      call check_modes(deck, plasma, grid, steepest)
+      call check_modes(deck, plasma, grid, species, steepest)
     else if (deck%whole("nhybrid") == 1) then
       call append(deck%warnings, "with nhybrid = 1 the electrons' modes grow about a third too slowly; set nhybrid=2")
     end if
@@ -105,10 +105,11 @@ contains
   end subroutine check_cells
 
   !> Before the run, the growth rate is taken to be that of the Cyclone case, in proportion to the gradient.
-  subroutine check_modes(deck, plasma, grid, steepest)
+  subroutine check_modes(deck, plasma, grid, species, steepest)
     type(deck_t), intent(inout) :: deck
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
+    type(species_t), intent(in) :: species(:)
     real(dp), intent(in) :: steepest
     integer, allocatable :: n(:)
     character(:), allocatable :: advice
@@ -154,6 +155,11 @@ contains
       errors(nodes) = (0.1_dp + 0.15_dp*k*plasma%rho)*(k*two_pi*plasma%outer_wall/keys(nodes))**2
       errors(planes) = 0.04_dp*gamma*(two_pi/(q*keys(planes)))**2
       errors(step) = 0.07_dp*keys(step)**2 + 0.2_dp*keys(step)**5/plasma%tau**3
+      associate (last => species(size(species)))
+        if (last%hybrid .and. .not. last%trapped) then
+          errors(step) = errors(step) + 3*gamma*(last%speed()*last%dt*keys(step)/(q*given(step)))**3
+        end if
+      end associate
       errors(passes) = merge(0.45_dp*gamma*0.05_dp**(max(keys(passes), 1.0_dp) - 1), 0.0_dp, keys(passes) > 0)
       cells = grid%marker_count(1)*product(keys(:planes)/given(:planes))
       errors(ion_markers) = 8*gamma/sqrt(cells*keys(ion_markers))

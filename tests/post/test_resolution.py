@@ -41,6 +41,7 @@ def growing(run, gamma, rest_gains=0):
         ("mthetamax=106", 0.1, 0.2265, "mthetamax"),
         (" ".join(SMALL) + " dt=0.7", 0.081, 0.149, "dt"),
         ("nhybrid=1 kappati=2.2 dt=0.029", 0.264, 0.447, "nhybrid"),
+        ("nhybrid=2 etrap=2 ncycle=2 dt=0.07", 0.176, 0.314, "dt"),
         ("nhybrid=2 kappati=2.2 dt=0.029", 0.447, 0.447, None),
     ],
 )
@@ -57,7 +58,14 @@ def test_measured_rates_are_clean_within_a_tenth_and_the_advice_would_do(tmp_pat
 
 @pytest.mark.parametrize(
     "keys",
-    ["nmode=12", "mpsi=8", "mzetamax=2 nmode=5", "dt=0.14 tite=0.02", "nhybrid=1 mecell=1 mzetamax=4 qelectron=-2"],
+    [
+        "nmode=12",
+        "mpsi=8",
+        "mzetamax=2 nmode=5",
+        "dt=0.14 tite=0.02",
+        "nhybrid=1 mecell=1 mzetamax=4 qelectron=-2",
+        "nhybrid=2 etrap=2 ncycle=1",
+    ],
 )
 def test_the_program_and_the_analysis_have_one_rule(tmp_path, keys):
     run, warnings = loaded(tmp_path, keys)

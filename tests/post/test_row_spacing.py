@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from gyroshift_post import fit_mode, mean_chi, measure_residual, open_run
 from gyroshift_post.findings import examine
+from gyroshift_post.growth import fit_series
 from pytest import approx
 
 DT = 0.1
@@ -63,14 +64,14 @@ def test_a_real_mode_has_one_frequency_at_any_ndiag(tmp_path):
     keys = "r0=23.3 mthetamax=80 mzetamax=8 nmode=3 mmode=4 nonlinear=0 tstep=1 mstep=1440 msnap=0"
     for ndiag in (4, 60):
         harness.run(harness.SMOKE, tmp_path / str(ndiag), *keys.split(), f"ndiag={ndiag}")
-    close, far = (fit_mode(open_run(tmp_path / name)) for name in ("4", "60"))
+    close, far = (fit_series(open_run(tmp_path / name)) for name in ("4", "60"))
     assert (close.reason, far.reason) == ("", "")
     assert far.omega == approx(close.omega, abs=0.01)
     for name in ("4", "60"):
         with h5py.File(shutil.copytree(tmp_path / name, tmp_path / f"old{name}") / "history.h5", "r+") as file:
             del file["mode_omega"]
-    assert fit_mode(open_run(tmp_path / "old4")).omega == approx(close.omega)
-    assert "may be an alias" in fit_mode(open_run(tmp_path / "old60")).reason
+    assert fit_series(open_run(tmp_path / "old4")).omega == approx(close.omega)
+    assert "may be an alias" in fit_series(open_run(tmp_path / "old60")).reason
 
 
 def test_the_program_records_omega_with_the_sign_and_unit_of_the_fit(smoke):

@@ -12,7 +12,7 @@ from production.runs import TINY, errors
 #: Sizes and times are cut to what a test can afford.
 MOST = {"mstep": 3, "micell": 3, "mpsi": 40, "mthetamax": 60, "mzetamax": 6, "npartdom": 1, "shift_batch": 999}
 MOST |= {"msnap": 3, "imbalance_seconds": 0.001, "imbalance_rank": 0, "imbalance_thread": 1, "mecell": 3, "ncycle": 3}
-MOST |= {"nradial_dom": 1}
+MOST |= {"nradial_dom": 1, "jitter_seconds": 0.001, "end_time": 0.1}
 
 
 @cache

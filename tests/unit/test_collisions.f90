@@ -42,6 +42,9 @@ contains
     call start("tauii=1 r0=93.2 aion=1 qion=1", sim, model)
     call check_close("tau_ii is that of GTC", 1/sim%plasma%collision_rate, 1566.0_dp, 1.0e-3_dp)
     call sim%release()
+    call start("tauii=1 r0=93.2 aion=1 qion=2", sim, model)
+    call check_close("and 0.14 of it at twice the charge", 1/sim%plasma%collision_rate, 0.14_dp*1566, 0.03_dp)
+    call sim%release()
   end subroutine collision_time
 
   !> The first two moments of the change in v_par and v_perp^2, of markers that all have one velocity.
@@ -52,7 +55,7 @@ contains
     type(marker_t), allocatable :: markers(:)
     real(dp) :: x, phi, phi_prime, f, g, h, nu
 
-    call start("micell=300 tauii=0.004", sim, model)
+    call start("micell=300 tauii=0.015", sim, model)
     markers = markers_in(sim)
     markers%u = v_par/field_strength(markers)
     markers%mu = v_perp**2/2/field_strength(markers)

@@ -24,12 +24,16 @@ def errors(run: Run, n: int, gamma: float, refined: Mapping[str, float] | None =
     k = abs(n) * run.q_middle / run.middle_radius  # in 1/a
     tau = run.number("tite") / run.number("qion") * (-run.number("qelectron") if keys["nhybrid"] > 0 else 1)
     cells = run.markers[0] / run.number("micell") * math.prod(keys[key] / run.number(key) for key in GRID_KEYS)
+    transit = 0.0  # of a thermal electron in a substep, in radians
+    if keys["nhybrid"] > 0 and run.number("etrap") == 2:
+        speed = math.sqrt(run.number("aion") / (run.number("aelectron") * run.number("tite")))
+        transit = speed * keys["dt"] / (2 * run.number("ncycle") * run.q_middle)
     return {
         "mpsi": (0.005 + 0.06 * gamma) * (k * float(run.radius[-1] - run.radius[0]) / keys["mpsi"]) ** 2,
         "mthetamax": (0.1 + 0.15 * k * run.gyroradius / run.minor_radius)
         * (k * math.tau * float(run.radius[-1]) / keys["mthetamax"]) ** 2,
         "mzetamax": 0.04 * gamma * (math.tau / (run.q_middle * keys["mzetamax"])) ** 2,
-        "dt": 0.07 * keys["dt"] ** 2 + 0.2 * keys["dt"] ** 5 / tau**3,
+        "dt": 0.07 * keys["dt"] ** 2 + 0.2 * keys["dt"] ** 5 / tau**3 + 3 * gamma * transit**3,
         "nhybrid": 0.45 * gamma * 0.05 ** (keys["nhybrid"] - 1) if keys["nhybrid"] > 0 else 0,
         "micell": 8 * gamma / math.sqrt(cells * keys["micell"]),
         "mecell": 27 * gamma / math.sqrt(cells * keys["mecell"]) if keys["nhybrid"] > 0 else 0,
