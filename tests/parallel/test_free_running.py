@@ -10,7 +10,18 @@ from harness import ROOT, SMOKE, environment, gyroshift, run, shifters
 QUIET = ["msnap=0", "checkpoint_every=0"]
 KINDS = ("sends", "puts", "gets", "atomics", "synchronisations", "collectives")
 # The fastest electrons cross more than three domains of eight in a shift.
-FAST = ["nhybrid=2", "etrap=2", "ncycle=1", "dt=0.1", "aelectron=1e-4", "mzetamax=8", "mstep=2", "amplitude=0.001"]
+FAST = [
+    "nhybrid=2",
+    "etrap=2",
+    "ncycle=1",
+    "dt=0.1",
+    "aelectron=1e-4",
+    "mzetamax=8",
+    "mstep=2",
+    "q0=100",
+    "r0=2000",
+    "nmode=0",
+]
 
 
 @pytest.fixture(scope="module")
