@@ -16,8 +16,8 @@ program test_collisions
   call coefficients(1.5_dp, 3.0_dp)
   call conservation("micell=1")
   call conservation("micell=40")
-  call maxwellian("tauii=0.001")
-  call maxwellian("tauii=0.00004")
+  call maxwellian("tauii=0.0037")
+  call maxwellian("tauii=0.00015")
   call finish_tests()
 
 contains
@@ -90,7 +90,7 @@ contains
     integer, allocatable :: strip(:)
     integer :: i
 
-    call start("tauii=0.001 "//keys, sim, model)
+    call start("tauii=0.0037 "//keys, sim, model)
     before = markers_in(sim)
     before%w = before%w + 0.1_dp*(1 + parallel(before) + energy(before))
     call set_markers(sim, before)

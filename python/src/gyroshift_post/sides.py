@@ -19,11 +19,12 @@ LAYOUT = ("ranks", "threads", "ntoroidal")
 FREE_KEYS = (
     *("nradial_dom", "npartdom", "shifter", "shift_batch", "shift_sync", "grid_transport", "overlap", "sort_every"),
     *("poisson_layout", "petsc_options", "imbalance_seconds", "imbalance_phase", "imbalance_rank", "imbalance_thread"),
+    "jitter_seconds",
     *("benchmark", "irun", "msnap", "checkpoint_every", "walltime_limit", "io_hints", "trace", "trace_events"),
     *("stdout", "track_particles", "nptrack"),
 )
 # Each counts only if its switch is above 0.
-SWITCHED = {"nhybrid": ("mecell", "ncycle", "aelectron", "qelectron", "kappate"), "tauii": ("edensity0",)}
+SWITCHED = {"nhybrid": ("mecell", "etrap", "ncycle", "aelectron", "qelectron", "kappate"), "tauii": ("edensity0",)}
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def _cautions(document: Json, deck: dict[str, Any]) -> Iterator[str]:
         yield "ranks or threads shared cores"
     if document["provenance"].get("one_sided_emulated"):
         yield "its one-sided calls were an emulation"
-    if deck.get("imbalance_seconds"):
+    if deck.get("imbalance_seconds") or deck.get("jitter_seconds"):
         yield "it had injected imbalance"
 
 
