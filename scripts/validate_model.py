@@ -5,8 +5,9 @@ Prints the tables of docs/prediction.md, and fails if a loop time is missed by m
 differ are put in the wrong order. It needs two idle cores, SimGrid, and what scripts/hosts needs.
 
 The machine's costs come from runs in shared memory, and each link's from `bench rate`. No run of a case, and no run
-over a link, takes part. Every run is made once in each round, and its fastest round counts, since a shared host only
-ever adds time. Runs that the output directory already holds are not made again.
+over a link, takes part. Every run is made once in each round, and its mean counts: on a shared host a core's speed
+changes by up to two times within a second, so a short run's fastest round is a matter of luck. For the same reason the
+runs in shared memory are longer. Runs that the output directory already holds are not made again.
 """
 
 import argparse
@@ -17,11 +18,13 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean, harmonic_mean
 
 ROOT = Path(__file__).resolve().parent.parent
 DECK = ROOT / "inputs" / "gtc-default.nml"
 TOLERANCE = 0.15
 SHARED = "shared memory"
+LONGER = 3  # in shared memory
 MODELS = ("predict", "simulate")
 # Each link's arguments for scripts/hosts, and the largest message of its benchmark.
 LINKS = {
@@ -48,7 +51,9 @@ class Trial:
         """The device grows with the grid, so that a cell stays about a gyroradius across."""
         grid = f"mpsi={self.mpsi} mthetamax={self.mpsi * 32 // 9 * 2} r0={93.2 * self.mpsi / 90:.1f} nbound=1"
         markers = f"mzetamax={self.planes} micell={self.micell} mecell={self.micell}"
-        return f"{grid} {markers} nmode=0 msnap=0 checkpoint_every=0 shifter={self.shifter} {self.keys}".split()
+        steps, *others = self.keys.split()
+        steps = f"mstep={int(steps.removeprefix('mstep=')) * (LONGER if self.link == SHARED else 1)}"
+        return f"{grid} {markers} {steps} nmode=0 msnap=0 checkpoint_every=0 shifter={self.shifter}".split() + others
 
 
 def over(link: str, shifters: str, mpsi: int, planes: int, micell: int, keys: str) -> list[Trial]:
@@ -94,14 +99,15 @@ def loop_seconds(run: Path) -> float:
     return float(json.loads((run / "summary.json").read_text())["loop_seconds"])
 
 
-def best_bench(benches: list[Path], out: Path) -> Path:
-    """Each figure is the best of the rounds."""
+def mean_bench(benches: list[Path], out: Path) -> Path:
+    """Each time is the mean of the rounds."""
     rounds = [json.loads((bench / "bench.json").read_text()) for bench in benches]
     for methods in zip(*(one["methods"] for one in rounds), strict=True):
         for key in methods[0].keys() & {"latency_seconds", "atomic_seconds"}:
-            methods[0][key] = min(method[key] for method in methods)
-        sizes = zip(*(method["sizes"] for method in methods), strict=True)
-        methods[0]["sizes"] = [max(size, key=lambda one: one["bytes_per_second"]) for size in sizes]
+            methods[0][key] = fmean(method[key] for method in methods)
+        for sizes in zip(*(method["sizes"] for method in methods), strict=True):
+            for key in ("bytes_per_second", "messages_per_second"):
+                sizes[0][key] = harmonic_mean([size[key] for size in sizes])
     out.write_text(json.dumps(rounds[0]))
     return out
 
@@ -122,7 +128,7 @@ def measure(program: Path, out: Path, rounds: int) -> tuple[dict[Trial, list[Pat
             if not (run / "summary.json").exists():
                 start(program, trial.link, "run", DECK, *trial.overrides, "--out", run, "--force")
             runs[trial].append(run)
-    return runs, {link: best_bench(rates[link], out / f"rate-{number}.json") for number, link in enumerate(rates)}
+    return runs, {link: mean_bench(rates[link], out / f"rate-{number}.json") for number, link in enumerate(rates)}
 
 
 def print_row(*cells: object) -> None:
@@ -135,11 +141,11 @@ def judge_times(times: dict[Trial, list[float]], predicted: dict[Trial, list[flo
     worst = [0.0] * len(MODELS)
     for case in CASES:
         for trial in case:
-            measured, first = min(times[trial]), trial == case[0]
+            measured, first = fmean(times[trial]), trial == case[0]
             errors = [seconds / measured - 1 for seconds in predicted[trial]]
             worst = [max(so_far, abs(error)) for so_far, error in zip(worst, errors, strict=True)]
             deck = (trial.mpsi, trial.planes, trial.micell, f"`{trial.keys}`") if first else [""] * 4
-            share = "" if first else f"{1 - min(times[case[0]]) / measured:.0%}"
+            share = "" if first else f"{1 - fmean(times[case[0]]) / LONGER / measured:.0%}"
             print_row(*deck, trial.link, f"`{trial.shifter}`", share, f"{measured:.3f}", *(f"{e:+.1%}" for e in errors))
     print("\nThe largest errors:", ", ".join(f"{name} {error:.1%}" for name, error in zip(MODELS, worst, strict=True)))
     return max(worst) <= TOLERANCE
@@ -152,7 +158,7 @@ def judge_order(times: dict[Trial, list[float]], predicted: dict[Trial, list[flo
     wrong = [(i, a, b) for i in range(len(MODELS)) for a, b in told if not predicted[a][i] < predicted[b][i]]
     print(f"Of {len(pairs) // 2} pairs of shifters, {len(told)} differ by more than the noise.")
     for i, a, b in wrong:
-        gain = 1 - min(times[a]) / min(times[b])
+        gain = 1 - fmean(times[a]) / fmean(times[b])
         print(f"{MODELS[i]} misses that {a.shifter} is {gain:.1%} faster than {b.shifter} over {a.link}: {a.keys}")
     return not wrong
 
@@ -167,8 +173,7 @@ def main() -> int:
     runs, rates = measure(arguments.program.absolute(), out, arguments.repeats)
 
     machine = out / "machine.json"
-    fastest = [min(runs[trial], key=loop_seconds) for trial in CALIBRATION]
-    model("calibrate", *fastest, "--rate", rates[SHARED], "--out", machine)
+    model("calibrate", *(run for trial in CALIBRATION for run in runs[trial]), "--rate", rates[SHARED], "--out", machine)
     times, predicted = {}, {}
     for trial in itertools.chain(*CASES):
         layout = ("--ranks", "2", "--ranks-per-node", "2" if trial.link == SHARED else "1", "--rate", rates[trial.link])

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Measures what jitter costs each family of shifters, and holds the simulation to it. See docs/shifters.md.
 
-The jitter is sleep, so 32 ranks behave like a noisy machine on any number of cores. What sharing the cores costs is in
-the runs without jitter. So the prediction is their time plus what the jitter adds in a simulation of a node with a core
-for each rank. The script fails if that misses a measured loop by more than 15%.
+The jitter is sleep, so 32 ranks behave like a noisy machine on any number of cores. In the simulation too the ranks share
+two cores, whose speed is set so that the runs without jitter come out right. The script fails if the simulation then
+misses a loop with jitter by more than 15%.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from gyroshift_post.model.predict import loop_seconds
 from gyroshift_post.model.simulate import Conditions, simulate
 
 ROOT = Path(__file__).resolve().parents[2]
-RANKS, STEPS, TOLERANCE = 32, 4, 0.15
+RANKS, CORES, STEPS, TOLERANCE = 32, 2, 4, 0.15
 KEYS = f"mzetamax=16 npartdom=2 nhybrid=1 etrap=2 ncycle=4 dt=0.05 mstep={STEPS} msnap=0 checkpoint_every=0"
 ENTRANTS = ("shifter=mpi-ss", "shifter=mpi-rma", "shifter=mpi-ms", "shifter=mpi-ss shift_sync=reduce")
 JITTERS = (0.0, 0.002, 0.008)
@@ -33,21 +33,22 @@ CROWDED = {"OMP_NUM_THREADS": "1", "OMPI_MCA_mpi_yield_when_idle": "1", "OMPI_MC
 def measure(program: Path, out: Path, keys: str) -> float:
     if not (out / "summary.json").exists():
         run = [program, "run", ROOT / "inputs" / "smoke.nml", *f"{KEYS} {keys}".split(), "--force", "--out", out]
-        command = ["mpirun", "--oversubscribe", "-np", str(RANKS), *map(str, run)]
+        command = ["taskset", "-c", f"0-{CORES - 1}", "mpirun", "--oversubscribe", "-np", str(RANKS), *map(str, run)]
         subprocess.run(command, env=os.environ | CROWDED, stdout=subprocess.DEVNULL, check=True)
     return float(json.loads((out / "summary.json").read_text())["loop_seconds"])
 
 
-def simulated(run: Path, jitter: float) -> float:
-    case = read_measurement(run).case
-    case, machine = replace(case, deck={**case.deck, "jitter_seconds": jitter}), read_machine("lumi-c")
-    return fmean(loop_seconds(simulate(case, machine, Conditions(0, 0, seed, STEPS))) for seed in range(1, 6))
+def simulated(run: Path, jitter: float, slowdown: float) -> float:
+    case, machine = read_measurement(run).case, replace(read_machine("lumi-c"), slowdown=slowdown, cores_per_node=CORES)
+    case = replace(case, deck={**case.deck, "jitter_seconds": jitter})
+    ways = [Conditions(0, 0, seed, STEPS, ranks_a_core=RANKS // CORES, share_node=True) for seed in range(1, 6)]
+    return fmean(loop_seconds(simulate(case, machine, way)) for way in ways)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=ROOT / "build" / "release" / "bin" / "gyroshift")
-    parser.add_argument("--rounds", type=int, default=3, help="each has its own seed")
+    parser.add_argument("--rounds", type=int, default=5, help="each has its own seed")
     parser.add_argument("--runs", type=Path, default=Path("runs/jitter"), metavar="DIR", help="where they are kept")
     arguments = parser.parse_args()
     times: dict[tuple[str, float], list[float]] = {one: [] for one in product(ENTRANTS, JITTERS)}
@@ -57,7 +58,7 @@ def main() -> int:
     rows, worst = [], 0.0
     for number, ((keys, jitter), seconds) in enumerate(times.items()):
         run = arguments.runs / f"{number}-1"
-        error = (fmean(times[keys, 0]) + simulated(run, jitter) - simulated(run, 0)) / fmean(seconds) - 1
+        error = simulated(run, jitter, fmean(times[keys, 0]) / simulated(run, 0, 1)) / fmean(seconds) - 1
         worst = max(worst, abs(error))
         spread = f"{fmean(seconds):.2f} ({min(seconds):.2f} to {max(seconds):.2f})"
         rows.append([keys, f"{1000 * jitter:g}", spread, f"{error:+.0%}" * (jitter > 0)])

@@ -18,6 +18,7 @@ from .traffic import exchanges_of
 RARE = 0.5  # an exchange that fewer visits have is not played, but takes its mean analytic time
 MOST_BATCHES = 3  # of a lane's puts; more are played as so many larger ones
 FEW_RANKS = 256  # up to here every event has its own time, and more repeats are played
+FEWEST_SUBSTEPS = 4  # that are played in a row, since ranks that run free drift apart only over several shifts
 GRAIN = 0.03  # on more ranks: the share of an exchange's time within which events count as one
 
 
@@ -88,7 +89,7 @@ class Script:
         self.case, self.machine, self.network = case, machine, Network(case, machine)
         self.terms, self.exchanges = seconds_by_term(case, machine), exchanges_of(case)
         self.most_repeats = max(FEW_RANKS // case.ranks, 1)
-        visits = list(visits_of(case, self.most_repeats))
+        visits = list(visits_of(case, max(self.most_repeats, FEWEST_SUBSTEPS)))
         self.visits: dict[str, float] = defaultdict(float)  # in the whole run, to each slot and with each phase's work
         for visit in visits:
             for name in (f"slot {visit.slot}", *visit.works):

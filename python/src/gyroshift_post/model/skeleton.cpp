@@ -119,6 +119,12 @@ class Player {
     return found ? found : found = sg::Mailbox::by_name(std::to_string(from) + ">" + std::to_string(to));
   }
 
+  void stay_away(const Action &a, double seconds) {
+    if (emulated_within || emulated_across) self.away.emplace_back(self.clock, self.clock + seconds);
+    pass(a, COMPUTATION, self.clock + seconds);
+  }
+
+  // Unlike a sleep, work needs a core.
   void work(const Action &a, double seconds) {
     double *worker = nullptr;
     if (!pools.empty()) {
@@ -126,8 +132,7 @@ class Player {
       worker = &*std::min_element(pools[self.pool].begin(), pools[self.pool].end());
       pass(a, WAITING, *worker);
     }
-    if (emulated_within || emulated_across) self.away.emplace_back(self.clock, self.clock + seconds);
-    pass(a, COMPUTATION, self.clock + seconds);
+    stay_away(a, seconds);
     if (worker) *worker = self.clock;
   }
 
@@ -199,7 +204,7 @@ public:
       const Action &a = script[index];
       if (a.kind == WORK) work(a, a.seconds * self.load * std::max(1 + noise * normal(random), 0.0));
       if (a.kind == LATE && a.offset == me) work(a, a.seconds);
-      if (a.kind == SLEEP) work(a, a.seconds * std::exponential_distribution<double>()(random));
+      if (a.kind == SLEEP) stay_away(a, a.seconds * std::exponential_distribution<double>()(random));
       if (a.kind == BUSY) pass(a, COMMUNICATION, self.clock + a.seconds);
       if (a.kind == SEND) send(index);
       if (a.kind == PUT) put(a);
