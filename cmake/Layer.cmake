@@ -1,5 +1,5 @@
 # One static library for a folder of src/, with a module directory of its own. LIBRARIES are private to it. The
-# markers' folder, and every folder that uses it, is built a second time in single precision.
+# kernels' folder, and every folder that uses it, is built a second time in single precision.
 function(gyroshift_layer name)
   cmake_parse_arguments(LAYER "" "" "USES;LIBRARIES" ${ARGN})
   set(single_uses "")
@@ -10,14 +10,14 @@ function(gyroshift_layer name)
     list(APPEND single_uses ${used})
   endforeach()
   gyroshift_library(${name} ${name} "${LAYER_USES}" "${LAYER_LIBRARIES}")
-  if(name STREQUAL "markers" OR NOT "${single_uses}" STREQUAL "${LAYER_USES}")
+  if(name STREQUAL "kernels" OR NOT "${single_uses}" STREQUAL "${LAYER_USES}")
     gyroshift_library(${name}_single ${name} "${single_uses}" "${LAYER_LIBRARIES}")
     target_compile_definitions(gyroshift_${name}_single PRIVATE GYROSHIFT_SINGLE)
   endif()
 endfunction()
 
 function(gyroshift_library name folder uses libraries)
-  file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.[fF]90 src/${folder}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.[fF]90 src/${folder}/*.c)
   if(GYROSHIFT_COARRAY_RUNTIME STREQUAL "none")
     list(FILTER sources EXCLUDE REGEX "/caf_[^/]*$")
   endif()

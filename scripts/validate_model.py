@@ -173,7 +173,9 @@ def main() -> int:
     runs, rates = measure(arguments.program.absolute(), out, arguments.repeats)
 
     machine = out / "machine.json"
-    model("calibrate", *(run for trial in CALIBRATION for run in runs[trial]), "--rate", rates[SHARED], "--out", machine)
+    model(
+        "calibrate", *(run for trial in CALIBRATION for run in runs[trial]), "--rate", rates[SHARED], "--out", machine
+    )
     times, predicted = {}, {}
     for trial in itertools.chain(*CASES):
         layout = ("--ranks", "2", "--ranks-per-node", "2" if trial.link == SHARED else "1", "--rate", rates[trial.link])

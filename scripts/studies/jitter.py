@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Measures what jitter costs each family of shifters, and holds the simulation to it. See docs/shifters.md.
 
-The jitter is sleep, so 32 ranks behave like a noisy machine on any number of cores. In the simulation too the ranks share
-two cores, whose speed is set so that the runs without jitter come out right. The script fails if the simulation then
-misses a loop with jitter by more than 15%.
+The jitter is sleep, so 32 ranks behave like a noisy machine on any number of cores. In the simulation too the ranks
+share two cores, whose speed is set so that the runs without jitter come out right. The script fails if the simulation
+then misses a loop with jitter by more than 15%.
 """
 
 import argparse

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from gyroshift_post.commands.shared import print_table, save_figure
 from gyroshift_post.figures.style import new_figure, set_heading
-from gyroshift_post.model.case import Case, Deck, read_deck
+from gyroshift_post.model.case import Case
 from gyroshift_post.model.machine import Machine, read_machine
+from gyroshift_post.model.plan import Deck, read_deck
 from gyroshift_post.model.predict import loop_seconds
 from gyroshift_post.model.script import visits_of
 from gyroshift_post.model.simulate import Conditions, simulate

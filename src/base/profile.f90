@@ -1,6 +1,6 @@
 !> Where a rank's time goes: seconds, waiting and traffic by phase, and an optional timeline.
 module gs_profile
-  use omp_lib, only: omp_get_wtime
+  use omp_lib, only: omp_get_thread_num, omp_get_wtime
   use gs_kinds, only: dp, i8
   implicit none (type, external)
   private
@@ -11,7 +11,7 @@ module gs_profile
                                 diagnostics_phase = 9, push_electrons_phase = 10, shift_electrons_phase = 11, &
                                 charge_electrons_phase = 12, collide_phase = 13, barrier_phase = 14, io_phase = 15, &
                                 setup_phase = 16
-  integer, parameter, public :: phase_count = 16
+  integer, parameter, public :: phase_count = 16, whole_rank = -1
   character(16), parameter, public :: phase_names(phase_count) = [character(16) :: "charge", "poisson", "smooth", &
     "field", "push", "shift", "agree", "sort", "diagnostics", "push_electrons", "shift_electrons", &
     "charge_electrons", "collide", "barrier", "io", "setup"]
@@ -23,7 +23,23 @@ module gs_profile
     real(dp) :: start = 0, seconds = 0
   end type event_t
 
+  !> A tool that is told when the rank enters a phase, and when each thread starts on that phase's work.
+  type, abstract, public :: watcher_t
+  contains
+    procedure(notice), deferred :: notice
+  end type watcher_t
+
+  abstract interface
+    subroutine notice(self, phase, thread)
+      import :: watcher_t
+      implicit none (type, external)
+      class(watcher_t), intent(inout) :: self
+      integer, intent(in) :: phase, thread  !< the thread is `whole_rank` on entering
+    end subroutine notice
+  end interface
+
   type, public :: profile_t
+    class(watcher_t), pointer :: watcher => null()
     real(dp) :: seconds(0:phase_count) = 0
     real(dp) :: waiting(0:phase_count) = 0              !< the part of `seconds` spent waiting for other ranks
     integer(i8) :: messages(0:phase_count) = 0          !< sends, puts and gets to other ranks
@@ -38,7 +54,8 @@ module gs_profile
     integer, private :: phase = no_phase
     real(dp), private :: entered = 0, wait_began = 0, origin = 0
   contains
-    procedure :: enter, begin_wait, end_wait, count_message, count_collective, clear, start_trace, loop_seconds
+    procedure :: enter, thread_starts, begin_wait, end_wait, count_message, count_collective, clear, start_trace
+    procedure :: loop_seconds
     procedure, private :: record
   end type profile_t
 
@@ -62,7 +79,14 @@ contains
     end if
     self%phase = phase
     self%entered = time
+    if (associated(self%watcher)) call self%watcher%notice(phase, whole_rank)
   end subroutine enter
+
+  subroutine thread_starts(self)
+    class(profile_t), intent(in) :: self
+
+    if (associated(self%watcher)) call self%watcher%notice(self%phase, omp_get_thread_num())
+  end subroutine thread_starts
 
   subroutine begin_wait(self)
     class(profile_t), intent(inout) :: self

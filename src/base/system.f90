@@ -1,27 +1,12 @@
 !> Signals, memory and processors: the process's side of posix.c.
 module gs_system
-  use, intrinsic :: iso_c_binding, only: c_double, c_int, c_int64_t, c_ptr, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_double, c_int, c_int64_t, c_ptr
   implicit none (type, external)
   private
   public :: catch_stop_signals, stop_signal, map_pages, unmap_pages, peak_resident_bytes
-  public :: allowed_processors, pause_for, stack_bytes, aligned_alloc, free_aligned, keep_pages_small, trim_heap
-
-  integer(c_size_t), parameter, public :: cache_line = 64
+  public :: allowed_processors, pause_for, stack_bytes, keep_pages_small, trim_heap
 
   interface
-    !> For a kernel's workspace. Fortran cannot align a variable, and a vector that straddles two lines costs double.
-    type(c_ptr) function aligned_alloc(alignment, bytes) bind(c)
-      import :: c_ptr, c_size_t
-      implicit none (type, external)
-      integer(c_size_t), value :: alignment, bytes
-    end function aligned_alloc
-
-    subroutine free_aligned(memory) bind(c, name="free")
-      import :: c_ptr
-      implicit none (type, external)
-      type(c_ptr), value :: memory
-    end subroutine free_aligned
-
     !> From now on the signals that ask a job to end only set `stop_signal`.
     subroutine catch_stop_signals() bind(c, name="gs_catch_stop_signals")
       implicit none (type, external)

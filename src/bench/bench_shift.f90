@@ -6,7 +6,7 @@ module gs_bench_shift
   use gs_arguments, only: arguments_t, shifters_named
   use gs_circle, only: circle_t
   use gs_contest, only: begin_trial, contest_t, entrant_t
-  use gs_cut, only: cut_of, cut_t
+  use gs_cut, only: cut_t
   use gs_deck, only: deck_t
   use gs_errors, only: error_t
   use gs_factory, only: discard_shifter, is_batched, make_shifter, shifter_options_t
@@ -19,7 +19,8 @@ module gs_bench_shift
   use gs_layout, only: layout_t, new_layout
   use gs_machine, only: machine_t, survey_machine
   use gs_marker, only: marker_t
-  use gs_markers, only: longest_record, markers_t
+  use gs_markers, only: longest_record, markers_t, view_t
+  use gs_operands, only: midpoint, start
   use gs_precision, only: wp
   use gs_profile, only: barrier_phase, no_phase
   use gs_provenance, only: new_document
@@ -33,6 +34,14 @@ module gs_bench_shift
   private
   public :: bench_shift_command
 
+  !> The command's keys.
+  type :: task_t
+    integer :: markers, steps, rounds
+    real(dp) :: near, far, radial
+    logical :: sync_all
+    type(cut_t) :: cut
+  end type task_t
+
 contains
 
   subroutine bench_shift_command(world, arguments, error)
@@ -41,6 +50,7 @@ contains
     type(error_t), intent(inout) :: error
     type(string_t), allocatable :: names(:)
     type(deck_t) :: keys
+    type(task_t) :: task
     type(machine_t) :: machine
     type(contest_t) :: contest
     type(record_t) :: record
@@ -49,9 +59,12 @@ contains
 
     keys = arguments%settings(shift_bench_keys(), error)
     names = shifters_named(keys%text("shifters"), error)
-    moving = keys%number("near") + keys%number("far")
+    cut = cut_t(patches=keys%whole("nradial_dom"), parts=keys%whole("npartdom"))
+    cut%domains = max(world%size/cut%patches/cut%parts, 1)
+    task = task_t(keys%whole("markers"), keys%whole("steps"), keys%whole("rounds"), keys%number("near"), &
+                  keys%number("far"), keys%number("radial"), keys%text("shift_sync") == "all", cut)
+    moving = task%near + task%far
     if (moving > 1) call error%refuse(keys%quoted("near far")//": together they are more than all the markers")
-    cut = cut_of(keys, world%size)
     if (cut%ranks() /= world%size) then
       call error%refuse(keys%quoted(only_if(cut%patches > 1, "nradial_dom ")//"npartdom")// &
                         " does not divide the rank count, "//str(world%size))
@@ -59,18 +72,18 @@ contains
     if (error%raised()) return
     machine = survey_machine(world)
     if (.not. keys%is_set("threads")) call keys%set("threads", [omp_get_max_threads()])
-    call check_machine(world, machine, keys%number("markers")*(longest_record + 8)*(1 + 3*moving), &
+    call check_machine(world, machine, (1 + 3*moving)*task%markers*(longest_record + 8), &
                        maxval(keys%list("threads")), error)
     machine%fabric = fabric_for(world, names, "mpi")
     call check_threads(world, machine%fabric, names, maxval(keys%list("threads")), error)
     if (error%raised()) return
     call say_layout(world, machine, cut)
-    call say_item(world, "markers", grouped(int(keys%whole("markers"), i8))//" a rank; in a step "// &
-                  fixed(100*keys%number("near"), 1)//"% move one domain and "// &
-                  fixed(100*keys%number("far"), 1)//"% two"// &
-                  only_if(cut%patches > 1, "; "//fixed(100*keys%number("radial"), 1)//"% move one patch"))
-    call say_item(world, "trials", counted(keys%whole("rounds"), "round")//" of "//counted(keys%whole("steps"), "step"))
-    if (world%size == keys%whole("npartdom")) call world%say("warning: with one domain no marker is ever shifted")
+    call say_item(world, "markers", grouped(int(task%markers, i8))//" a rank; in a step "// &
+                  fixed(100*task%near, 1)//"% move one domain and "// &
+                  fixed(100*task%far, 1)//"% two"// &
+                  only_if(cut%patches > 1, "; "//fixed(100*task%radial, 1)//"% move one patch"))
+    call say_item(world, "trials", counted(task%rounds, "round")//" of "//counted(task%steps, "step"))
+    if (world%size == cut%parts) call world%say("warning: with one domain no marker is ever shifted")
     if (maxval(keys%list("threads")) > omp_get_max_threads()) then
       call world%say("warning: the sweep goes past "//counted(omp_get_max_threads(), "thread")// &
                      "; they may share cores")
@@ -79,17 +92,17 @@ contains
     contest = sweep(names, keys%list("shift_batch"), keys%list("threads"))
     contest%two_directions = cut%patches > 1
     record%head = new_document("bench shift", machine)
-    call record%head%put("markers", keys%whole("markers"))
-    call record%head%put("steps", keys%whole("steps"))
-    call record%head%put("near", keys%number("near"))
-    call record%head%put("far", keys%number("far"))
-    call record%head%put("radial", keys%number("radial"))
+    call record%head%put("markers", task%markers)
+    call record%head%put("steps", task%steps)
+    call record%head%put("near", task%near)
+    call record%head%put("far", task%far)
+    call record%head%put("radial", task%radial)
     call record%head%put("nradial_dom", cut%patches)
     call record%head%put("ranks", world%size)
-    call record%head%put("npartdom", keys%whole("npartdom"))
+    call record%head%put("npartdom", cut%parts)
     call record%head%put("shift_sync", keys%text("shift_sync"))
     call record%begin(world, arguments%directory("bench-shift"), "bench", error)
-    if (.not. error%raised()) call hold_rounds(world, keys, contest, record, error)
+    if (.not. error%raised()) call hold_rounds(world, task, contest, record, error)
     if (error%raised()) return
     call contest%say(world)
     call warn_of_emulation(world, machine%fabric)
@@ -117,29 +130,27 @@ contains
     end do
   end function sweep
 
-  subroutine hold_rounds(world, keys, contest, record, error)
+  subroutine hold_rounds(world, task, contest, record, error)
     type(group_t), intent(in) :: world
-    type(deck_t), intent(in) :: keys
+    type(task_t), intent(in) :: task
     type(contest_t), intent(inout) :: contest
     type(record_t), intent(in) :: record
     type(error_t), intent(inout) :: error
     type(layout_t) :: layout
     type(markers_t) :: markers
     type(json_t) :: json
-    type(cut_t) :: cut
     integer :: round, place
 
-    cut = cut_of(keys, world%size)
-    layout = new_layout(world, cut%domains, cut%patches, cut%parts, .false.)
-    rounds: do round = 1, keys%whole("rounds")
+    layout = new_layout(world, task%cut%domains, task%cut%patches, task%cut%parts, .false.)
+    rounds: do round = 1, task%rounds
       do place = 1, size(contest%entrants)
         associate (entrant => contest%entrants(contest%in_turn(round, place)))
-          call world%say("round "//str(round)//" of "//str(keys%whole("rounds"))//": "//entrant%label)
-          call trial(layout, keys, markers, entrant, error)
+          call world%say("round "//str(round)//" of "//str(task%rounds)//": "//entrant%label)
+          call trial(layout, task, markers, entrant, error)
         end associate
         json = record%head
         call contest%add_to(json)
-        call record%save(json, round == keys%whole("rounds") .and. place == size(contest%entrants), error)
+        call record%save(json, round == task%rounds .and. place == size(contest%entrants), error)
         if (error%raised()) exit rounds
       end do
     end do rounds
@@ -148,29 +159,27 @@ contains
   end subroutine hold_rounds
 
   !> Step 0 is the warm-up.
-  subroutine trial(layout, keys, markers, entrant, error)
+  subroutine trial(layout, task, markers, entrant, error)
     type(layout_t), intent(in) :: layout
-    type(deck_t), intent(in) :: keys
+    type(task_t), intent(in) :: task
     type(markers_t), intent(inout) :: markers
     type(entrant_t), intent(inout) :: entrant
     type(error_t), intent(inout) :: error
     class(shifter_t), allocatable :: shifter
     type(agreement_t) :: agreement
-    real(dp) :: near, far, radial
+    real(dp) :: radial
     integer :: step
 
-    near = keys%number("near")
-    far = keys%number("far")
-    radial = merge(keys%number("radial"), 0.0_dp, layout%radial%size > 1)
+    radial = merge(task%radial, 0.0_dp, layout%radial%size > 1)
     call omp_set_num_threads(entrant%threads)
     call make_shifter(entrant%name, layout, routes_of(layout, [0.0_dp, 1.0_dp]), &
-                      shifter_options_t(int(1.1_dp*max(near + far, radial)*keys%number("markers")) + 1024, &
-                      max(entrant%batch, 1), keys%text("shift_sync") == "all"), shifter, error)
-    call fill(layout, keys%whole("markers"), markers)
-    do step = 0, keys%whole("steps")
+                      shifter_options_t(int(1.1_dp*max(task%near + task%far, radial)*task%markers) + 1024, &
+                      max(entrant%batch, 1), task%sync_all), shifter, error)
+    call fill(layout, task%markers, markers)
+    do step = 0, task%steps
       if (error%raised()) exit
       if (step == 1) call begin_trial(shifter)
-      call scatter(layout, step, near, far, radial, markers)
+      call scatter(layout, step, task%near, task%far, radial, markers)
       call layout%profile%enter(barrier_phase)
       call layout%world%barrier()
       call shift_until_placed(shifter, markers, agreement, error)
@@ -185,11 +194,11 @@ contains
     integer, intent(in) :: count
     type(markers_t), intent(inout) :: markers
 
-    markers%count = 0
+    call markers%shrink(0)
     if (.not. markers%extend(count)) return
-    call markers%set_midpoint(.false.)
+    call markers%set_state(start)
     call set_all(1)
-    call markers%set_midpoint(.true.)
+    call markers%set_state(midpoint)
     call set_all(2)
   contains
     subroutine set_all(state)
@@ -223,19 +232,21 @@ contains
     real(dp), intent(in) :: near, far, radial
     type(markers_t), intent(inout) :: markers
     type(stream_t) :: stream
+    type(view_t) :: view
     real(dp) :: x, y
     integer :: b, i, hops
 
+    view = markers%view()
     !$omp parallel do private(stream, x, y, i, hops)
-    do b = 1, markers%blocks()
-      do i = 1, markers%in_block(b)
-        stream = new_stream(int(step, i8), markers%identity(i, b))
+    do b = 1, view%blocks
+      do i = 1, view%in_block(b)
+        stream = new_stream(int(step, i8), view%identity(i, b))
         call stream%draw(x)
         call stream%draw(y)
-        if (y < radial) markers%now%psi(i, b) = real(middle_of(layout%radial, merge(-1, 1, y < radial/2)), wp)
+        if (y < radial) view%psi(i, b) = real(middle_of(layout%radial, merge(-1, 1, y < radial/2)), wp)
         if (x >= near + far) cycle
         hops = merge(merge(-1, 1, x < near/2), merge(-2, 2, x < near + far/2), x < near)
-        markers%now%zeta(i, b) = real(middle_of(layout%toroidal, hops), wp)
+        view%zeta(i, b) = real(middle_of(layout%toroidal, hops), wp)
       end do
     end do
   end subroutine scatter
@@ -244,11 +255,12 @@ contains
   integer(i8) function placed_checksum(layout, markers)
     type(layout_t), intent(in) :: layout
     type(markers_t), intent(inout) :: markers
+    type(view_t) :: view
 
     placed_checksum = markers%checksum(layout%world)
-    call markers%set_midpoint(.false.)
-    markers%now%zeta(:, :markers%blocks()) = markers%now%zeta(:, :markers%blocks()) &
-                                            + real(layout%world%rank/layout%intradomain%size, wp)
+    call markers%set_state(start)
+    view = markers%view()
+    view%zeta(:, :view%blocks) = view%zeta(:, :view%blocks) + real(layout%world%rank/layout%intradomain%size, wp)
     placed_checksum = hash(placed_checksum, markers%checksum(layout%world))
   end function placed_checksum
 end module gs_bench_shift

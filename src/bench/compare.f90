@@ -3,17 +3,15 @@ module gs_compare
   use omp_lib, only: omp_get_max_threads
   use gs_arguments, only: arguments_t, shifters_named
   use gs_contest, only: begin_trial, contest_t, entrant_t
-  use gs_cut, only: cut_of
   use gs_errors, only: error_t
   use gs_factory, only: is_batched
   use gs_fairness, only: warn_of_emulation
   use gs_group, only: group_t
-  use gs_header, only: check_problem_fits, say_item, say_layout, say_problem, say_solver, say_warnings
+  use gs_header, only: begin_job, say_item, say_solver
   use gs_json, only: json_t
   use gs_kinds, only: dp, i8
-  use gs_machine, only: machine_t, survey_machine
+  use gs_machine, only: machine_t
   use gs_problem, only: problem_t
-  use gs_problem_files, only: read_problem
   use gs_profile, only: no_phase
   use gs_provenance, only: new_document
   use gs_record, only: record_t
@@ -45,27 +43,20 @@ contains
     steps = arguments%count("--steps", 10, error)
     rounds = arguments%count("--rounds", 5, error)
     names = shifters_named(arguments%option("--shifters"), error)
+    call begin_job(world, arguments, names, problem, machine, error)
     if (error%raised()) return
-    call read_problem(world, arguments%words(1)%text, arguments%overrides, world%size, problem, error)
-    if (error%raised()) return
-    machine = survey_machine(world)
-    call check_problem_fits(world, machine, problem, names, error)
-    if (error%raised()) return
-    call say_layout(world, machine, cut_of(problem%deck, world%size))
-    call say_problem(world, problem)
-    call say_warnings(world, problem%deck%warnings)
     call say_item(world, "trials", counted(rounds, "round")//" of "//counted(steps, "step")// &
                   ", each after a step of warm-up")
-    if (world%size == problem%deck%whole("npartdom")) then
+    if (world%size == problem%settings%npartdom) then
       call world%say("warning: with one domain no marker is ever shifted")
     end if
 
     contest%whole_steps = .true.
-    contest%two_directions = problem%deck%whole("nradial_dom") > 1
+    contest%two_directions = problem%settings%nradial_dom > 1
     contest%two_species = size(problem%species) > 1
     do i = 1, size(names)
       call contest%enter(names(i)%text, names(i)%text, &
-                         merge(problem%deck%whole("shift_batch"), 0, is_batched(names(i)%text)), omp_get_max_threads())
+                         merge(problem%settings%shift_batch, 0, is_batched(names(i)%text)), omp_get_max_threads())
     end do
     call sim%prepare(problem, world, error)
     if (.not. error%raised()) call sim%use_shifter(names(1)%text, error)
@@ -106,7 +97,7 @@ contains
     call json%put("ntoroidal", sim%layout%toroidal%size)
     call json%put("nradial_dom", sim%layout%radial%size)
     call json%put("npartdom", sim%layout%intradomain%size)
-    call json%put("shift_sync", sim%deck%text("shift_sync"))
+    call json%put("shift_sync", sim%settings%shift_sync)
   end function head_of
 
   subroutine hold_rounds(sim, contest, record, steps, rounds, verdict, error)
@@ -146,7 +137,7 @@ contains
     type(error_t) :: unlike
 
     if (verdict%failed()) return
-    verdict = new_verdict(sim, only_if(sim%step /= sim%deck%whole("mstep"), "a trial has "//counted(sim%step, "step")))
+    verdict = new_verdict(sim, only_if(sim%step /= sim%settings%mstep, "a trial has "//counted(sim%step, "step")))
     call contest%check(unlike)
     if (verdict%failed()) then
       call verdict%overrule("with "//name//", "//verdict%reason)

@@ -5,47 +5,39 @@
 !>
 !> Each thread deposits on cells of its own, so there are no atomics. All sums are of integers.
 module gs_charge
-  use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer, c_loc, c_ptr, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer, c_loc, c_ptr
   use omp_lib, only: omp_get_max_threads, omp_get_thread_num
-  use gs_deposit, only: collect_ring, corner_count, deposit_block, most_term_bits
   use gs_errors, only: error_t
   use gs_exact_sum, only: quanta_per_unit, split_word, total
   use gs_grid, only: span_t
   use gs_group, only: pending_t
   use gs_halo, only: finish_planes
+  use gs_kernels, only: beyond_ghosts, kernels_t, most_weight_bits, run_length
   use gs_kinds, only: dp, i8
   use gs_layout, only: layout_t, share_edge
-  use gs_ledger, only: ledger_t
-  use gs_local, only: local_t
-  use gs_lookup, only: lookup_t
-  use gs_markers, only: most_markers
+  use gs_ledger, only: ledger_t, rough_sum
+  use gs_markers, only: most_markers, view_t
+  use gs_operands, only: motion_t, w
   use gs_patch, only: patch_t
   use gs_plasma, only: plasma_t
-  use gs_precision, only: block_size, wp
+  use gs_precision, only: wp
   use gs_species, only: species_t
-  use gs_stencil, only: beyond_ghosts, locator_t, new_locator, stencil_t
-  use gs_system, only: aligned_alloc, cache_line, free_aligned, map_pages, unmap_pages
+  use gs_system, only: map_pages, unmap_pages
   use gs_transport, only: left, right, transport_t
   implicit none (type, external)
   private
+  public :: quanta_of
 
   !> With overlap, the sum over a domain's ranks goes in this many parts.
-  integer, parameter :: overlapped_parts = 4
-
-  !> A thread's, for one block at a time.
-  type :: workspace_t
-    type(stencil_t) :: stencil
-    type(local_t) :: local
-  end type workspace_t
+  integer, parameter, public :: overlapped_parts = 4
 
   type, public :: charge_t
     private
     type(ledger_t), public :: ledger
     type(patch_t) :: patch
     type(layout_t) :: layout
-    type(locator_t) :: locator
     real(dp) :: marker_count                              !< for which the scales are
-    integer(i8), pointer, contiguous :: cells(:, :, :, :) => null()  !< (corner, slot, plane, thread)
+    integer(i8), pointer, contiguous :: cells(:, :, :, :, :) => null()  !< (node, side, slot, plane, thread)
     integer(i8), allocatable :: node_sum(:, :)            !< (node, plane), with the next domain's first plane
     integer(i8), allocatable :: ring_sum(:, :)            !< (word of an exact sum, ring)
     real(dp), allocatable :: node_scale(:, :)             !< (own node, plane): taper over expected markers
@@ -66,14 +58,13 @@ contains
     integer, intent(in) :: taper_rings
     type(error_t), intent(inout) :: error
     type(c_ptr) :: pages
-    integer :: i, k, extent(4), status
+    integer :: i, k, extent(5), status
     real(dp) :: taper, shell(2)
 
     self%patch = patch
     self%layout = layout
-    self%locator = new_locator(plasma, patch, layout, 8*corner_count)
     self%marker_count = real(marker_count, dp)
-    extent = [corner_count, patch%slots, layout%own_planes, omp_get_max_threads()]
+    extent = [2, 2, patch%slots, layout%own_planes, omp_get_max_threads()]
     pages = map_pages(8*product(int(extent, i8)))
     allocate (self%node_sum(0:patch%size - 1, 0:layout%own_planes), stat=status)
     if (status == 0) allocate (self%node_scale(patch%start(patch%own%first):patch%finish(patch%own%last), &
@@ -107,24 +98,21 @@ contains
   end subroutine release
 
   !> Collective. Fills the own rings and planes of `density`, but for the walls, which stay zero.
-  subroutine compute(self, lookup, species, transport, density, zonal_density, error)
+  subroutine compute(self, kernels, motion, species, transport, density, zonal_density, error)
     class(charge_t), intent(inout), asynchronous, target :: self
-    type(lookup_t), intent(in) :: lookup
-    type(species_t), intent(in) :: species
+    type(kernels_t), intent(in) :: kernels
+    type(motion_t), intent(in) :: motion
+    type(species_t), intent(inout) :: species
     class(transport_t), intent(inout) :: transport
     real(dp), intent(inout), contiguous :: density(0:, -1:)
     real(dp), intent(out) :: zonal_density(0:)
     type(error_t), intent(inout) :: error
     type(pending_t) :: ring_sums
     real(dp) :: quanta
-    integer :: bits
 
-    ! With this headroom no sum on one rank can overflow, whatever the markers do.
-    bits = 62 - exponent(real(min(species%count, int(most_markers, i8)) - 1, dp))
-    bits = min(bits, most_term_bits + merge(2, 0, species%gyro_averaged))
-    quanta = quanta_per_unit(species%largest_weight, bits)
+    quanta = quanta_per_unit(species%largest_weight, weight_bits(species))
     call self%ledger%next_deposit()
-    call self%deposit(lookup, species, quanta, bits, error)
+    call self%deposit(kernels, motion, species, error)
     call self%collect()
     call self%layout%world%start_sum(size(self%ring_sum), self%ring_sum, ring_sums)
     call transport%ghosts%add(self%node_sum)
@@ -133,43 +121,51 @@ contains
                                zonal_density, error)
   end subroutine compute
 
-  subroutine deposit(self, lookup, species, quanta, bits, error)
-    class(charge_t), intent(inout) :: self
-    type(lookup_t), intent(in) :: lookup
+  !> Of the largest weight, in quanta. With this headroom no sum on one rank can overflow, whatever the markers do.
+  pure integer function weight_bits(species) result(bits)
     type(species_t), intent(in) :: species
-    real(dp), intent(in) :: quanta
-    integer, intent(in) :: bits
-    type(error_t), intent(inout) :: error
-    type(workspace_t), pointer :: own
-    real(wp) :: quanta_a_unit
-    real(dp) :: weights(block_size)  ! summed over the blocks; the padding has none
-    integer :: piece, strays, b
 
-    quanta_a_unit = real(min(quanta*species%markers%weight_unit, 2.0_dp**(maxexponent(1.0_wp) - 1)), wp)
+    bits = 62 - exponent(real(min(species%count, int(most_markers, i8)) - 1, dp))
+    bits = min(bits, most_weight_bits(species%gyro_averaged))
+  end function weight_bits
+
+  !> In the store's unit of weight.
+  pure real(wp) function quanta_of(species)
+    type(species_t), intent(in) :: species
+
+    quanta_of = real(min(quanta_per_unit(species%largest_weight, weight_bits(species))*species%markers%weight_unit, &
+                         2.0_dp**(maxexponent(1.0_wp) - 1)), wp)
+  end function quanta_of
+
+  subroutine deposit(self, kernels, motion, species, error)
+    class(charge_t), intent(inout) :: self
+    type(kernels_t), intent(in) :: kernels
+    type(motion_t), intent(in) :: motion
+    type(species_t), intent(inout) :: species
+    type(error_t), intent(inout) :: error
+    type(view_t) :: view
+    real(wp) :: quanta
+    real(dp) :: weights
+    logical :: astray
+    integer :: first, last
+
+    view = species%markers%view()
+    quanta = quanta_of(species)
     weights = 0
-    strays = 0
-    piece = self%layout%piece_size(species%markers%blocks())
-    !$omp parallel private(own) reduction(ior:strays) reduction(+:weights)
-    call c_f_pointer(aligned_alloc(cache_line, storage_size(own, c_size_t)/8), own)
-    own%local = local_t()
-    call self%layout%imbalance%hold_up_thread()
-    !$omp do schedule(dynamic, piece)
-    do b = 1, species%markers%blocks()
-      associate (markers => species%markers, now => species%markers%now)
-        call lookup%find_shape(species%gyro_averaged, now%psi(:, b), now%theta(:, b), own%local)
-        call self%locator%locate(species%gyro_averaged, markers%in_block(b), own%local, now%theta(:, b), &
-                                 now%zeta(:, b), markers%mu(:, b), own%stencil)
-        strays = ior(strays, own%stencil%strays)
-        call markers%prefetch_after(b)
-        call deposit_block(markers%in_block(b), own%stencil, self%locator%lead, now%weight(:, b), quanta_a_unit, &
-                           self%cells(:, :, :, omp_get_thread_num() + 1))
-        if (self%ledger%open) weights = weights + now%weight(:, b)
-      end associate
+    astray = .false.
+    !$omp parallel private(last) reduction(.or.:astray) reduction(+:weights)
+    call self%layout%profile%thread_starts()
+    !$omp do schedule(dynamic, self%layout%piece_size(view%count/run_length))
+    do first = 1, view%count, run_length
+      last = min(first + run_length - 1, view%count)
+      call kernels%deposit(motion, view%now, first, last, view%columns, quanta, &
+                           self%cells(:, :, :, :, omp_get_thread_num() + 1), astray)
+      if (self%ledger%open) weights = weights + rough_sum(view%columns(first:last, view%now + w))
     end do
-    call free_aligned(c_loc(own))
+    !$omp end do nowait
     !$omp end parallel
-    if (self%ledger%open) call self%ledger%give(species%markers%count, sum(weights)*quanta_a_unit, bits)
-    if (strays /= 0) call error%fail(beyond_ghosts)
+    if (self%ledger%open) call self%ledger%give(view%count, weights*quanta, weight_bits(species))
+    if (astray) call error%fail(beyond_ghosts)
   end subroutine deposit
 
   !> Sums the threads' cells onto the nodes, and the nodes over each ring.
@@ -186,8 +182,8 @@ contains
         of_ring = 0
         do k = 1, self%layout%own_planes
           sums(:, k + 1) = 0
-          do thread = 1, size(self%cells, 4)
-            call collect_ring(nodes, self%cells(:, self%patch%slot(i) + 1:self%patch%slot(i) + nodes, k, thread), &
+          do thread = 1, size(self%cells, 5)
+            call collect_ring(nodes, self%cells(:, :, self%patch%slot(i) + 1:self%patch%slot(i) + nodes, k, thread), &
                               self%node_sum(self%patch%start(i):self%patch%finish(i), k - 1), &
                               self%node_sum(self%patch%start(i):self%patch%finish(i), k))
           end do
@@ -197,6 +193,21 @@ contains
       end associate
     end do
   end subroutine collect
+
+  !> Adds the cells of a ring between two planes to the nodes at their corners, and empties the cells.
+  pure subroutine collect_ring(nodes, cells, behind, ahead)
+    integer, intent(in) :: nodes
+    integer(i8), intent(inout) :: cells(2, 2, nodes), behind(nodes), ahead(nodes)
+    integer :: j
+
+    behind(1) = behind(1) + cells(1, 1, 1) + cells(2, 1, nodes)
+    ahead(1) = ahead(1) + cells(1, 2, 1) + cells(2, 2, nodes)
+    do j = 2, nodes
+      behind(j) = behind(j) + cells(1, 1, j) + cells(2, 1, j - 1)
+      ahead(j) = ahead(j) + cells(1, 2, j) + cells(2, 2, j - 1)
+    end do
+    cells = 0
+  end subroutine collect_ring
 
   !> The plane at the domain's far end is the next domain's first. The patch's ranks sum it in slices, and each sends
   !> its slice to be added before the sum of the other planes.

@@ -6,6 +6,7 @@ module gs_ledger
   use gs_precision, only: wp
   implicit none (type, external)
   private
+  public :: rough_sum
 
   integer, parameter :: terms_a_marker = 32  !< each of which is rounded to a quantum
   integer, parameter :: period = 7           !< a prime, so that each stage and species has its turn
@@ -28,6 +29,17 @@ contains
     self%open = self%turn == 0
     self%turn = mod(self%turn + 1, period)
   end subroutine next_deposit
+
+  pure real(dp) function rough_sum(weights) result(total)
+    real(wp), intent(in), contiguous :: weights(:)
+    integer :: i
+
+    total = 0
+    !$omp simd reduction(+:total)
+    do i = 1, size(weights)
+      total = total + weights(i)
+    end do
+  end function rough_sum
 
   !> So many markers have given this charge, and none over 2^bits.
   subroutine give(self, markers, charge, bits)

@@ -13,6 +13,7 @@ module gs_check
   use gs_header, only: say_item, say_problem, say_warnings
   use gs_json, only: json_t
   use gs_kinds, only: dp, format_version, i8
+  use gs_plan, only: add_plan
   use gs_precision, only: precision_name
   use gs_problem, only: problem_t
   use gs_problem_files, only: read_problem
@@ -54,7 +55,7 @@ contains
       end if
       return
     end if
-    sizing%cut = cut_of(problem%deck, max(ranks, problem%deck%whole("nradial_dom")*problem%deck%whole("npartdom")))
+    sizing%cut = cut_of(problem%settings, max(ranks, problem%settings%nradial_dom*problem%settings%npartdom))
     if (sizing%ranks_per_node == 0) sizing%ranks_per_node = huge(1)
     sizing%ranks_per_node = int(min(int(sizing%ranks_per_node, i8), sizing%cut%ranks()))
     if (arguments%has("--json")) then
@@ -68,7 +69,7 @@ contains
     call say_times(world, problem)
     call say_layouts(world, problem, ranks, sizing%threads)
     if (ranks > 0) call say_cuts(world, problem, ranks, sizing%threads)
-    call say_modes(world, problem, problem%deck%list("nmode"), problem%deck%list("mmode"))
+    call say_modes(world, problem, problem%settings%nmode, problem%settings%mmode)
     if (arguments%has("--ranks-per-node") .or. arguments%has("--memory")) call world%say(newline//sizing%lines(problem))
     call say_warnings(world, problem%deck%warnings)
   end subroutine check_command
@@ -91,6 +92,7 @@ contains
     else
       call sizing%add_to(json, problem)
       call json%put("warnings", problem%deck%warnings)
+      call add_plan(json, problem, sizing%cut)
     end if
     allocate (cuts(0))
     if (ranks > 0) cuts = cuts_of(problem, ranks)
@@ -112,15 +114,15 @@ contains
     type(problem_t), intent(in) :: problem
 
     call say_item(world, "time step", in_both_units(problem%plasma%dt))
-    call say_item(world, "end time", in_both_units(problem%plasma%dt*problem%deck%whole("mstep"))//", after "// &
-                  counted(problem%deck%whole("mstep"), "step"))
+    call say_item(world, "end time", in_both_units(problem%plasma%dt*problem%settings%mstep)//", after "// &
+                  counted(problem%settings%mstep, "step"))
   contains
     function in_both_units(time) result(text)
       real(dp), intent(in) :: time
       character(:), allocatable :: text
 
       text = rounded(time, 4)//" R0/v_ti"
-      associate (kappati => problem%deck%number("kappati"))
+      associate (kappati => problem%settings%kappati)
         if (kappati > 0) text = text//" = "//rounded(time*kappati, 4)//" L_T/v_ti"
       end associate
     end function in_both_units
@@ -152,7 +154,7 @@ contains
     logical :: fast
 
     fast = size(problem%species) > 1
-    cut = cut_of(problem%deck, 1)
+    cut = cut_of(problem%settings, 1)
     call world%say(newline//"Layouts that fit, with "//only_if(cut%patches > 1, "nradial_dom = "//str(cut%patches)// &
                                                                ", ")// &
                    "npartdom = "//str(cut%parts)//" and "//counted(threads, "thread")//" a rank, in "// &
@@ -162,7 +164,7 @@ contains
     do domains = 1, problem%grid%plane_count
       cut%domains = domains
       if (mod(problem%grid%plane_count, domains) /= 0) cycle
-      if (.not. within_limits(problem%deck, problem%plasma, problem%grid, cut)) cycle
+      if (.not. within_limits(problem%settings, problem%plasma, problem%grid, cut)) cycle
       call world%say(right(str(cut%ranks()), 10)//right(str(domains), 9)// &
                      right(str(problem%grid%plane_count/domains), 17)// &
                      right(grouped(nint(sum(markers_a_rank(problem, cut)), i8)), 16)// &

@@ -3,6 +3,7 @@ module gs_commands
   use gs_arguments, only: arguments_t, read_arguments
   use gs_bench_rate, only: bench_rate_command
   use gs_bench_shift, only: bench_shift_command
+  use gs_capture, only: capture_command
   use gs_check, only: check_command
   use gs_compare, only: compare_command
   use gs_deck, only: new_deck
@@ -15,7 +16,7 @@ module gs_commands
   use gs_provenance, only: library_line, version_line
   use gs_run, only: run_command
   use gs_selftest, only: selftest_command
-  use gs_settings, only: check_launcher
+  use gs_mpi_settings, only: check_launcher
   use gs_text, only: newline, only_if, padded
   use gs_writer, only: markdown_table, namelist_text
   implicit none (type, external)
@@ -34,6 +35,8 @@ module gs_commands
     "      validate a deck and describe its run; give a node's need, and the largest micell that fits"//newline// &
     "  gyroshift compare DECK [key=value ...] [--shifters a,b,...] [--steps 10] [--rounds 5] [--out DIR]"//newline// &
     "      time each shifter inside the real time step"//newline// &
+    "  gyroshift capture DECK [key=value ...] [--out DIR]"//newline// &
+    "      save the kernels' inputs and results at the last step, for gyroshift-kernels DIR"//newline// &
     "  gyroshift bench shift [markers=1500000 steps=100 near=0.1 far=0.01 shifters=a,b ...] [--out DIR]"//newline// &
     "      time the shifters alone; shift_batch=64,512 and threads=1,2 sweep"//newline// &
     "  gyroshift bench rate [pairs=within|across ...] [--out DIR]"//newline// &
@@ -58,7 +61,7 @@ contains
 
     arguments = read_arguments()
     if (arguments%has("--help") .or. arguments%has("-h")) arguments%command = "help"
-    if (any(arguments%command == [character(8) :: "run", "compare", "bench", "selftest"])) then
+    if (any(arguments%command == [character(8) :: "run", "compare", "capture", "bench", "selftest"])) then
       call check_launcher(world, error)
     end if
     if (error%raised()) return
@@ -69,6 +72,8 @@ contains
       call check_command(world, arguments, error)
     case ("compare")
       call compare_command(world, arguments, error)
+    case ("capture")
+      call capture_command(world, arguments, error)
     case ("bench")
       call bench_command(world, arguments, error)
     case ("selftest")
@@ -81,8 +86,8 @@ contains
     case ("")
       call error%refuse("no command was given; `gyroshift --help` lists them")
     case default
-      call error%refuse("unknown command '"//arguments%command//"'; the commands are run, check, compare, bench, "// &
-                        "selftest, defaults, keys and shifters")
+      call error%refuse("unknown command '"//arguments%command//"'; the commands are run, check, compare, "// &
+                        "capture, bench, selftest, defaults, keys and shifters")
     end select
     call drop_lock()
     call stop_petsc()

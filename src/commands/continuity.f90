@@ -12,6 +12,7 @@ module gs_continuity
   use gs_plasma, only: new_plasma, plasma_t
   use gs_problem, only: problem_t
   use gs_reader, only: read_deck
+  use gs_settings, only: settings_of, settings_t
   implicit none (type, external)
   private
   public :: origin_of, branch_from, check_same_run
@@ -30,7 +31,7 @@ contains
 
     origin = problem%origin
     if (len(from) == 0) then
-      if (earlier%origin%is_branch() .and. (resume .or. problem%deck%whole("irun") /= 0)) origin = earlier%origin
+      if (earlier%origin%is_branch() .and. (resume .or. problem%settings%irun /= 0)) origin = earlier%origin
       return
     end if
     of_that_parent = earlier%origin%is_branch()
@@ -69,12 +70,14 @@ contains
     type(problem_t), intent(in) :: problem
     type(error_t), intent(inout) :: error
     type(deck_t) :: deck
+    type(settings_t) :: stored
     type(plasma_t) :: parents
 
     deck = stored_deck(directory//"/checkpoint.h5", header%deck, error)
     if (.not. error%raised()) call check_keys(problem%deck, deck, directory//"/checkpoint.h5", .true., error)
     if (error%raised()) return
-    parents = new_plasma(deck, problem%plasma%equilibrium)
+    stored = settings_of(deck)
+    parents = new_plasma(stored, problem%plasma%equilibrium)
     origin = header%origin
     if (.not. origin%is_branch()) then
       origin%clock = clock_t(parents%dt)
@@ -85,7 +88,7 @@ contains
     origin%clock = origin%clock%changed(header%step, problem%plasma%dt)
     origin%collided = origin%collided .or. parents%collided
     if (parents%nonlinear .or. parents%zonal_start) return
-    origin%other_filter = .not. same_members(abs(deck%list("nmode")), abs(problem%deck%list("nmode")))
+    origin%other_filter = .not. same_members(abs(stored%nmode), abs(problem%settings%nmode))
     if (origin%other_filter) origin%phi_per_weight = 0
   end function branch_from
 

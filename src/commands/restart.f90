@@ -2,13 +2,13 @@
 !> without --force, a run is complete only at the step asked for, and a directory describes one run.
 module gs_restart
   use gs_continuity, only: check_same_run
-  use gs_deck, only: deck_t
   use gs_earlier_run, only: earlier_run_t, none
   use gs_errors, only: error_t
   use gs_keys, only: most_steps
   use gs_kinds, only: i8
   use gs_origin, only: origin_t
   use gs_problem, only: problem_t
+  use gs_settings, only: settings_t
   use gs_text, only: rounded, str
   implicit none (type, external)
   private
@@ -71,7 +71,7 @@ contains
     integer(i8) :: steps
 
     state = state_of(earlier)
-    request = request_of(problem%deck, len(asked%from) > 0, asked%resume)
+    request = request_of(problem%settings, len(asked%from) > 0, asked%resume)
     plan%origin = origin
     if (error%raised()) return
     if (state == no_run .and. earlier%foreign_input) then
@@ -114,12 +114,12 @@ contains
   end function decide
 
   !> A branch is no leg of its parent, and end_time says by itself where a resumed run ends.
-  pure integer function request_of(deck, branching, resume) result(request)
-    type(deck_t), intent(in) :: deck
+  pure integer function request_of(settings, branching, resume) result(request)
+    type(settings_t), intent(in) :: settings
     logical, intent(in) :: branching, resume
 
     request = merge(resumed_run, new_run, resume)
-    if (deck%whole("irun") == 0 .or. branching .or. (resume .and. deck%is_set("end_time"))) return
+    if (settings%irun == 0 .or. branching .or. (resume .and. allocated(settings%end_time))) return
     request = merge(resumed_leg, new_leg, resume)
   end function request_of
 
@@ -143,9 +143,9 @@ contains
     type(origin_t), intent(in) :: origin
     logical, intent(in) :: branching
 
-    steps = problem%deck%whole("mstep") + merge(origin%step, 0, branching)
-    if (.not. problem%deck%is_set("end_time")) return
-    steps = origin%clock%step_at(problem%deck%number("end_time"))
+    steps = problem%settings%mstep + merge(origin%step, 0, branching)
+    if (.not. allocated(problem%settings%end_time)) return
+    steps = origin%clock%step_at(problem%settings%end_time)
     if (request == new_leg) steps = steps - earlier%checkpoint%step
   end function steps_asked
 
@@ -164,7 +164,7 @@ contains
     last_step = steps
     if (action == extend) last_step = plan%first_step + steps
     if (action == close_leg) last_step = max(earlier%last_step, plan%first_step)
-    asked = problem%deck%quoted(trim(merge("end_time", "mstep   ", problem%deck%is_set("end_time"))))
+    asked = problem%deck%quoted(trim(merge("end_time", "mstep   ", allocated(problem%settings%end_time))))
     if (action == occupied) then
       call error%refuse(earlier%directory//" already holds a run ("//earlier%evidence//"); --force replaces it, "// &
                         "--resume continues it, and --out names another directory")
@@ -174,12 +174,12 @@ contains
       call error%refuse(asked//" takes the run past the limit of 10^9 steps")
     else if (last_step >= plan%first_step) then
       plan%last_step = int(last_step)
-    else if (problem%deck%is_set("end_time")) then
+    else if (allocated(problem%settings%end_time)) then
       call error%refuse(asked//", but the checkpoint is already at t = "// &
                         rounded(plan%origin%clock%time_at(plan%first_step), 6)//"; end_time counts from the loading")
     else
       call error%refuse(asked//", but the run in "//earlier%directory//" is already at step "//str(plan%first_step)// &
-                        "; --resume mstep="//str(problem%deck%whole("mstep") + earlier%last_step - last_step)// &
+                        "; --resume mstep="//str(problem%settings%mstep + earlier%last_step - last_step)// &
                         " finishes it")
     end if
   end subroutine carry_out

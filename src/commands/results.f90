@@ -79,8 +79,8 @@ contains
     self%asked = asked
     self%origin = problem%origin
     self%reserve%serves = self%path("checkpoint.h5")
-    call self%follow(problem%deck)
-    call set_hints(problem%deck%text("io_hints"))
+    call self%follow(problem%settings)
+    call set_hints(problem%settings%io_hints)
     if (world%rank == 0) then
       call check_lock(directory, "run", error)
       self%earlier = survey(directory)
@@ -141,6 +141,9 @@ contains
                            sim%phi, sim%hybrid%saved, sim%zonal_gradient, self%history, self%converted, error)
     end if
     call checkpoint%close()
+    if (sim%layout%world%anywhere(self%from_checkpoint .and. self%history%tracer_stride == 1)) then
+      sim%diagnostics%history%tracer_stride = 1
+    end if
     if (.not. error%raised()) call sim%take_up(self%first_step, self%origin, .not. self%from_checkpoint, error)
   end subroutine restore
 
@@ -212,7 +215,7 @@ contains
     replaced = sum([(file_bytes(self%path(names(i))), i=1, size(names)), &
                     (file_bytes(snapshots(i)%text), i=1, size(snapshots))])
     call check_room(self%directory, merge(0.0_dp, replaced, self%again), sim, self, self%history, error)
-    if (sim%deck%whole("msnap") > 0 .and. .not. error%raised()) call make_directories(self%path("snapshots"), error)
+    if (sim%settings%msnap > 0 .and. .not. error%raised()) call make_directories(self%path("snapshots"), error)
   end subroutine try_files
 
   !> The free space does not show a quota, or a limit on the size of a file.
@@ -223,7 +226,7 @@ contains
 
     call try_parallel_file(self%path("checkpoint.h5"), nint(room_for_checkpoint(sim, self, self%history, 0), i8), &
                            sim%layout%world, error)
-    if (error%raised() .or. sim%deck%whole("msnap") == 0) return
+    if (error%raised() .or. sim%settings%msnap == 0) return
     call try_parallel_file(self%path(snapshot_name(self%last_step)), snapshot_bytes(sim%grid), sim%layout%world, error)
   end subroutine try_large_files
 
@@ -237,7 +240,7 @@ contains
 
     call self%note_row(sim)
     if (allocated(sim%equilibrium_bytes)) then
-      call write_text(self%path(sim%deck%text("equilibrium")), sim%equilibrium_bytes, error)
+      call write_text(self%path(sim%settings%equilibrium), sim%equilibrium_bytes, error)
     end if
     if (.not. error%raised()) call write_draft(self%path("input.nml"), self%deck_text, error)
     if (.not. error%raised()) then
@@ -264,7 +267,7 @@ contains
     call publish(self%path("history.h5"), .false., error)
     call publish(self%path("input.nml"), .false., error)
     call self%save_tracers(sim, error)
-    if (.not. error%raised()) call self%remove_copies_but(sim%deck%text("equilibrium"))
+    if (.not. error%raised()) call self%remove_copies_but(sim%settings%equilibrium)
     if (.not. error%raised()) call self%hold_room(sim)
     self%history_due = now() + history_seconds
   end subroutine take_over

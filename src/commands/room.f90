@@ -29,7 +29,7 @@ contains
     integer, intent(in) :: rows
 
     bytes = 0
-    if (.not. schedule%last_checkpoint_due() .and. sim%deck%number("walltime_limit") <= 0) return
+    if (.not. schedule%last_checkpoint_due() .and. sim%settings%walltime_limit <= 0) return
     bytes = checkpoint_bytes(sim%species, sim%grid, size(sim%hybrid%saved, 3)) + 8.0_dp*history%row_length()*rows &
             + file_overhead
   end function room_for_checkpoint
@@ -46,7 +46,7 @@ contains
     integer :: steps, rows, checkpoints, snapshots
 
     steps = min(schedule%last_step - schedule%first_step, foreseen_steps)
-    rows = history%count + steps/sim%deck%whole("ndiag") + 1
+    rows = history%count + steps/sim%settings%ndiag + 1
     checkpoints = merge(2, 1, schedule%replaces_checkpoint())
     for_checkpoints = checkpoints*room_for_checkpoint(sim, schedule, history, rows)
     snapshots = int(schedule%snapshots_until(schedule%first_step + steps) &
@@ -55,8 +55,8 @@ contains
     ! The files and their drafts; beyond one page also the scratch file, and the unused part of the last page.
     for_history = 2*(8.0_dp*history%row_length()*rows + file_overhead)
     if (rows >= history%rows_a_page) for_history = 24.0_dp*history%row_length()*(rows + history%rows_a_page)
-    for_trace = sim%deck%whole("trace")*event_bytes &
-                *min(sim%deck%number("trace_events"), events_a_shift*sim%layout%world%size*steps &
+    for_trace = merge(event_bytes, 0.0_dp, sim%settings%trace) &
+                *min(real(sim%settings%trace_events, dp), events_a_shift*sim%layout%world%size*steps &
                      *(2 + 6.0_dp*sim%hybrid%cycles*sim%hybrid%iterations))
     need = for_checkpoints + for_snapshots + for_history + for_trace
     if (need <= free_bytes(directory) + replaced) return

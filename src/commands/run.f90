@@ -12,6 +12,7 @@ module gs_run
   use gs_kinds, only: dp
   use gs_machine, only: machine_t, survey_machine
   use gs_markers, only: shortest_record
+  use gs_plan, only: add_plan
   use gs_precision, only: is_single, precision_name
   use gs_problem, only: problem_t
   use gs_problem_files, only: read_problem
@@ -58,7 +59,7 @@ contains
     call read_problem(world, arguments%words(1)%text, arguments%overrides, world%size, problem, error)
     if (error%raised()) return
     machine = survey_machine(world)
-    call check_problem_fits(world, machine, problem, split(problem%deck%text("shifter"), " "), error)
+    call check_problem_fits(world, machine, problem, split(problem%settings%shifter, " "), error)
     if (error%raised()) return
     asked%from = arguments%option("--from")
     asked%force = arguments%has("--force")
@@ -71,7 +72,7 @@ contains
       return
     end if
 
-    call say_layout(world, machine, cut_of(problem%deck, world%size))
+    call say_layout(world, machine, cut_of(problem%settings, world%size))
     call say_problem(world, problem)
     call say_warnings(world, problem%deck%warnings)
     if (arguments%has("--resume") .and. world%rank == 0) call say_what_is_resumed(world, arguments, problem, results)
@@ -125,7 +126,7 @@ contains
     real(dp), intent(in) :: began
     type(error_t), intent(inout) :: error
 
-    call sim%use_shifter(sim%deck%text("shifter"), error)
+    call sim%use_shifter(sim%settings%shifter, error)
     if (error%raised()) return
     if (results%from_checkpoint .or. sim%origin%is_branch()) then
       call results%restore(sim, error)
@@ -134,9 +135,9 @@ contains
     end if
     if (.not. error%raised()) call results%begin(sim, error)
     if (error%raised()) return
-    associate (world => sim%layout%world, deck => sim%deck)
-      call say_item(world, "shifter", deck%text("shifter")//"; grid_transport "//deck%text("grid_transport")// &
-                    "; overlap "//str(deck%whole("overlap")))
+    associate (world => sim%layout%world, settings => sim%settings)
+      call say_item(world, "shifter", settings%shifter//"; grid_transport "//settings%grid_transport// &
+                    "; overlap "//merge("1", "0", settings%overlap)//"; kernels "//settings%kernels)
       call say_solver(sim)
       call say_item(world, "steps", str(results%first_step)//" to "//str(results%last_step)//", of "// &
                     rounded(sim%plasma%dt, 4)//" R0/v_ti each")
@@ -154,7 +155,7 @@ contains
       call sim%profile%clear()
       call sim%shifter%clear_counts()
       sim%profile%seconds(setup_phase) = now() - began
-      if (deck%whole("trace") == 1) call start_trace(world, deck%whole("trace_events"))
+      if (settings%trace) call start_trace(world, settings%trace_events)
     end associate
   end subroutine set_up
 
@@ -166,7 +167,7 @@ contains
     real(dp) :: limit, loop_began, step_began, longest_step
     integer :: writes, shown_step
 
-    limit = sim%deck%number("walltime_limit")
+    limit = sim%settings%walltime_limit
     loop_began = now()
     sim%agreed%began = loop_began
     longest_step = 0
@@ -276,7 +277,7 @@ contains
       allocate (cautions, source=cautions_of(sim))
       call say_warnings(world, cautions(size(sim%deck%warnings) + 1:))
       call say_item(world, "verdict", verdict%line())
-      if (sim%deck%whole("trace") == 1) then
+      if (sim%settings%trace) then
         json = new_document("trace", machine)
         call add_trace(json, world)
         if (world%rank == 0) call json%save(results%path("trace.json"), error)
@@ -285,6 +286,7 @@ contains
         json = new_document("summary", machine, sim%solver_options%in_force(error))
         call report%add_to(json, sim)
         call verdict%add_to(json)
+        call add_plan(json, sim%problem_t, cut_of(sim%settings, world%size))
         call save_summary(json, sim, results, machine, error)
       end if
       call world%share_error(error)

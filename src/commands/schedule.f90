@@ -1,8 +1,8 @@
 !> When a run writes its checkpoints and snapshots.
 module gs_schedule
-  use gs_deck, only: deck_t
   use gs_kinds, only: dp, i8
   use gs_restart, only: plan_t
+  use gs_settings, only: settings_t
   implicit none (type, external)
   private
 
@@ -23,12 +23,12 @@ module gs_schedule
 
 contains
 
-  subroutine follow(self, deck)
+  subroutine follow(self, settings)
     class(schedule_t), intent(inout) :: self
-    type(deck_t), intent(in) :: deck
+    type(settings_t), intent(in) :: settings
 
-    if (deck%is_set("checkpoint_every")) self%checkpoint_every = deck%whole("checkpoint_every")
-    self%snapshots = deck%whole("msnap")
+    if (allocated(settings%checkpoint_every)) self%checkpoint_every = settings%checkpoint_every
+    self%snapshots = settings%msnap
   end subroutine follow
 
   subroutine note_step(self, clock)

@@ -67,9 +67,9 @@ contains
     too_large = nint(problem%deck%table%keys(problem%deck%find("micell"))%high) + 1
     do while (too_large - fits > 1)
       middle = (fits + too_large)/2
-      call trial%deck%set("micell", [middle])
+      trial%settings%micell = middle
       trial%species(ions)%count = trial%grid%marker_count(middle)
-      if (within_limits(trial%deck, trial%plasma, trial%grid, self%cut)) then
+      if (within_limits(trial%settings, trial%plasma, trial%grid, self%cut)) then
         if (self%need(trial) <= self%memory) fits = middle
       end if
       if (fits < middle) too_large = middle
@@ -100,7 +100,7 @@ contains
 
     call json%put("markers", problem%species(ions)%count)
     call json%put("electrons", sum(problem%species(ions + 1:)%count))
-    call json%put("micell", problem%deck%whole("micell"))
+    call json%put("micell", problem%settings%micell)
     call json%put("ranks", self%cut%ranks())
     call json%put("threads", self%threads)
     call json%put("ranks_per_node", self%ranks_per_node)

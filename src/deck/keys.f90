@@ -138,6 +138,8 @@ contains
     type(key_table_t), intent(inout) :: t
 
     t%group = "Algorithms"
+    call t%add("kernels", choice, "vector", "the deposit and the push: tuned, or as they are defined", &
+               choices="vector plain")
     call t%add("shifter", free_text, "mpi-ss", "how markers change rank; `gyroshift shifters` lists the names")
     call t%add("shift_batch", whole, "4096", "markers in one put or send of a batched shifter", 1, 1000000)
     call t%add("shift_sync", choice, "neighbours", "with whom a one-sided shifter synchronises; or a reduction "// &
@@ -195,6 +197,7 @@ contains
     t%group = "selftest"
     call t%add("cases", whole, "30", "random conformance cases for each shifter, of four shifts each", 0, most_steps)
     call t%add("seed", whole, "1", "seed of those cases")
+    call t%add("kernels", choice, "vector", "of the physics runs", choices="vector plain")
     call t%add("print_values", whole, "0", "1 prints the physics runs' values as they are stored", 0, 1)
   end function selftest_keys
 end module gs_keys

@@ -2,6 +2,7 @@
 !> next push, and is finished once its one reduction is.
 module gs_diagnostics
   use, intrinsic :: ieee_arithmetic, only: ieee_quiet_nan, ieee_value
+  use gs_errors, only: error_t
   use gs_exact_sum, only: add_wide, quanta_per_unit, wide_total, wide_words
   use gs_grid, only: span_t
   use gs_group, only: pending_t
@@ -10,8 +11,10 @@ module gs_diagnostics
   use gs_layout, only: layout_t
   use gs_patch, only: patch_t
   use gs_plasma, only: plasma_t
+  use gs_species, only: ions, species_t
   use gs_spectrum, only: spectrum_t, whole_share
   use gs_tally, only: of_density, of_heat, of_heat_flux, of_particle_flux, tally_t
+  use gs_tracers, only: own_tracers
   implicit none (type, external)
   private
   public :: new_diagnostics
@@ -33,23 +36,28 @@ module gs_diagnostics
     complex(dp), allocatable, private :: noted(:, :) !< the next row's `earlier`
     integer(i8), allocatable, private :: words(:)    !< the shares; the bits of amplitudes and tracers; the tallies
     type(pending_t), private :: reduction
-    logical, private :: reducing = .false.
+    logical, private :: is_begun = .false., reducing = .false.
+    integer, private :: every = 1                    !< steps
   contains
-    procedure :: note_modes, begin_row, start_reduction, finish_row, release
+    procedure :: begin_step, begin_row, is_due, start_reduction, finish_row, release
     procedure, private :: amplitudes, norm_of, add_marker_sums
   end type diagnostics_t
 
 contains
 
-  !> Each species has its temperature gradient, and the markers that would stand for the whole of it.
-  type(diagnostics_t) function new_diagnostics(plasma, patch, layout, history, gradient, whole_count) result(self)
+  type(diagnostics_t) function new_diagnostics(every, plasma, patch, layout, history, species) result(self)
+    integer, intent(in) :: every
     type(plasma_t), intent(in) :: plasma
     type(patch_t), intent(in) :: patch
     type(layout_t), intent(in) :: layout
     type(history_t), intent(in) :: history
-    real(dp), intent(in) :: gradient(:), whole_count(:)
+    type(species_t), intent(in) :: species(:)
+    real(dp) :: gradient(size(species)), whole_count(size(species))
     integer :: nodes, mode, j
 
+    gradient = species%temperature_gradient
+    whole_count = species%count/species%share
+    self%every = every
     self%patch = patch
     self%layout = layout
     allocate (self%tallies(size(gradient)))
@@ -81,18 +89,21 @@ contains
 
   !> Collective. A plane's amplitudes and a tracer's numbers come from one rank and are zero on the others, so summing
   !> their bits gathers them.
-  subroutine begin_row(self, step, phi, zonal_gradient, largest_weight, tracers)
+  subroutine begin_row(self, step, plasma, phi, zonal_gradient, species)
     class(diagnostics_t), intent(inout) :: self
     integer, intent(in) :: step
-    real(dp), intent(in) :: zonal_gradient(:), largest_weight, tracers(:, :)
-    real(dp), intent(in), contiguous :: phi(0:, -1:)
-    real(dp) :: norm
+    type(plasma_t), intent(in) :: plasma
+    real(dp), intent(in), contiguous :: phi(0:, -1:), zonal_gradient(:)
+    type(species_t), intent(inout) :: species(:)
+    real(dp) :: norm, largest_weight
     integer :: k
 
+    largest_weight = maxval(species%largest_weight)
+    self%is_begun = .true.
     self%begun%step = step
     self%begun%time = self%history%origin%clock%time_at(step)
     self%begun%zonal_gradient = zonal_gradient
-    self%begun%tracers = tracers
+    self%begun%tracers = own_tracers(plasma, species(ions)%markers, self%history%tracers, self%history%tracer_stride)
     norm = self%norm_of(phi, quanta_per_unit(largest_weight, 0))
     self%begun%phi_rms = norm/sqrt(real(self%patch%plane_count, dp)*self%patch%node_count)
     self%shares = self%spectrum%own_shares(phi, norm)
@@ -125,13 +136,22 @@ contains
     norm = sqrt(wide_total(squares))/factor
   end function norm_of
 
-  !> Before a step that ends with a row. Rows may be too far apart to show a frequency; one step never is.
-  subroutine note_modes(self, phi)
+  !> Whether this step ends with a row.
+  pure logical function is_due(self, step)
+    class(diagnostics_t), intent(in) :: self
+    integer, intent(in) :: step
+
+    is_due = mod(step, self%every) == 0
+  end function is_due
+
+  !> Notes the modes a step before their row. Rows may be too far apart to show a frequency; one step never is.
+  subroutine begin_step(self, step, phi)
     class(diagnostics_t), intent(inout) :: self
+    integer, intent(in) :: step
     real(dp), intent(in), contiguous :: phi(0:, -1:)
 
-    self%noted = self%amplitudes(phi)
-  end subroutine note_modes
+    if (self%is_due(step)) self%noted = self%amplitudes(phi)
+  end subroutine begin_step
 
   !> (mode, plane), on the middle ring.
   function amplitudes(self, phi)
@@ -169,30 +189,32 @@ contains
     frequency = (turn - two_pi*nint(turn/two_pi))/dt
   end function frequency
 
-  !> Collective, once pushes have filled the tallies of a row that has been begun.
+  !> Collective, once pushes have filled the tallies, if a row has been begun.
   subroutine start_reduction(self)
     class(diagnostics_t), intent(inout), asynchronous :: self
     integer :: s
 
+    if (.not. self%is_begun) return
+    self%is_begun = .false.
     self%words = [self%shares, transfer(self%amplitude, [0_i8]), transfer(self%earlier, [0_i8]), &
                   transfer(self%begun%tracers, [0_i8])]
     do s = 1, size(self%tallies)
-      call self%tallies(s)%finish()
       self%words = [self%words, pack(self%tallies(s)%words, .true.)]
     end do
     call self%layout%world%start_sum(size(self%words), self%words, self%reduction)
     self%reducing = .true.
   end subroutine start_reduction
 
-  !> Collective. Returns whether there was a row to finish.
-  logical function finish_row(self) result(finished)
+  !> Collective, if a reduction has been started. It fails if the row counts other markers than there should be.
+  subroutine finish_row(self, species, error)
     class(diagnostics_t), intent(inout), asynchronous :: self
+    type(species_t), intent(in) :: species(:)
+    type(error_t), intent(inout) :: error
     complex(dp) :: mean(size(self%wave, 2))
     type(row_t) :: row
     integer :: taken, s
 
-    finished = self%reducing
-    if (.not. finished) return
+    if (.not. self%reducing) return
     call self%layout%world%finish(self%reduction)
     self%reducing = .false.
     taken = 0
@@ -203,6 +225,7 @@ contains
     row%tracers(:, :) = reshape(transfer(take(size(row%tracers)), [0.0_dp]), shape(row%tracers))
     do s = 1, size(self%tallies)
       self%tallies(s)%words(:, :) = reshape(take(size(self%tallies(s)%words)), shape(self%tallies(s)%words))
+      call species(s)%check_count(nint(self%tallies(s)%marker_count(), i8), error)
     end do
     mean = sum(self%amplitude, dim=2)
     row%mode_real = real(mean)/self%patch%plane_count/size(self%wave, 1)
@@ -218,7 +241,7 @@ contains
       words = self%words(taken + 1:taken + count)
       taken = taken + count
     end function take
-  end function finish_row
+  end subroutine finish_row
 
   !> The ions' markers measure the volume for both species, since the electrons' fill only the trapped part of it.
   subroutine add_marker_sums(self, row)

@@ -1,10 +1,10 @@
 !> The time series of a run: what a row of its history holds.
 module gs_history
-  use gs_deck, only: deck_t
   use gs_grid, only: grid_t
   use gs_kinds, only: dp, i8
   use gs_origin, only: origin_t
   use gs_plasma, only: plasma_t
+  use gs_settings, only: settings_t
   use gs_spectrum, only: highest_n
   implicit none (type, external)
   private
@@ -70,6 +70,7 @@ module gs_history
     real(dp), allocatable :: radius(:)      !< r/a of each ring
     integer :: highest_n = 0                !< of the spectrum
     integer :: tracers = 0
+    integer(i8) :: tracer_stride = 1        !< between their identities, which count plane by plane
     logical :: has_electrons = .false.
     type(origin_t) :: origin
   contains
@@ -78,17 +79,18 @@ module gs_history
 
 contains
 
-  pure type(history_t) function new_history(deck, plasma, grid) result(self)
-    type(deck_t), intent(in) :: deck
+  pure type(history_t) function new_history(settings, plasma, grid) result(self)
+    type(settings_t), intent(in) :: settings
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
 
-    self%mode_n = deck%list("nmode")
-    self%mode_m = deck%list("mmode")
+    self%mode_n = settings%nmode
+    self%mode_m = settings%mmode
     self%radius = grid%radius(:)/plasma%minor_radius
     self%highest_n = highest_n(grid)
-    if (deck%whole("track_particles") > 0) self%tracers = deck%whole("nptrack")
-    self%has_electrons = deck%whole("nhybrid") > 0
+    self%tracers = settings%nptrack
+    self%tracer_stride = max(grid%marker_count(settings%micell)/max(self%tracers, 1), 1_i8)
+    self%has_electrons = settings%nhybrid > 0
   end function new_history
 
   !> The numbers that series s has in a row; none if the run lacks it.

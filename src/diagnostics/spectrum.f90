@@ -15,7 +15,7 @@ module gs_spectrum
 
   real(dp), parameter, public :: whole_share = 2.0_dp**61
   integer, parameter :: most_n = 32767
-  integer, parameter :: nodes_at_once = 2**15  !< or one ring's; so the buffers stay in the cache
+  integer, parameter, public :: nodes_at_once = 2**15  !< or one ring's; so the buffers stay in the cache
 
   type, public :: spectrum_t
     private

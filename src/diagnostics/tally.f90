@@ -4,6 +4,7 @@ module gs_tally
   use gs_exact_sum, only: add_lanes, carry, lanes, quanta_per_unit, total
   use gs_grid, only: grid_t
   use gs_kinds, only: dp, i8
+  use gs_operands, only: seen_t
   implicit none (type, external)
   private
 
@@ -24,7 +25,7 @@ module gs_tally
     real(dp), private :: inner_wall = 0, rings_per_radius = 0
     real(dp), private :: scale = 1               !< a power of two that keeps the weights' squares within range
   contains
-    procedure, non_overridable :: begin, add_block, finish, by_ring, marker_count, central_flux, weight_rms
+    procedure, non_overridable :: begin, add, finish, by_ring, marker_count, central_flux, weight_rms
     procedure, non_overridable :: entropy_rate
     procedure, non_overridable, private :: bin_of, unscaled
   end type tally_t
@@ -56,33 +57,42 @@ contains
     bin_of = min(kind - 1, of_heat)*self%rings + max(kind - of_squares, 0)
   end function bin_of
 
-  !> Any thread may call this, for at most 64 markers. The weight, its rate and v_r count in `unit`.
-  subroutine add_block(self, count, unit, radius, weight, weight_rate, radial_velocity, excess_energy, envelope)
+  !> Any thread may call this. The weight, its rate and v_r count in `unit`.
+  subroutine add(self, unit, seen)
     class(tally_t), intent(inout) :: self
-    integer, intent(in) :: count
     real(dp), intent(in) :: unit
-    real(dp), intent(in), dimension(count) :: radius, weight, weight_rate, radial_velocity, excess_energy, envelope
-    real(dp) :: terms(lanes, most_at_once), factor, place, w, flux
+    type(seen_t), intent(in), contiguous :: seen(:)
+    integer :: first
+
+    do first = 1, size(seen), most_at_once
+      call add_some(self, unit*self%scale, seen(first:min(first + most_at_once - 1, size(seen))))
+    end do
+  end subroutine add
+
+  subroutine add_some(self, factor, seen)
+    type(tally_t), intent(inout) :: self
+    real(dp), intent(in) :: factor
+    type(seen_t), intent(in), contiguous :: seen(:)
+    real(dp) :: terms(lanes, most_at_once), place, w, flux
     integer :: bin(most_at_once), i
 
-    factor = unit*self%scale
-    do i = 1, count
-      place = (radius(i) - self%inner_wall)*self%rings_per_radius
+    do i = 1, size(seen)
+      place = (seen(i)%radius - self%inner_wall)*self%rings_per_radius
       bin(i) = min(max(int(place + 0.5_dp), 0), self%rings - 1) &
                + merge(self%rings, 0, abs(place - 0.5_dp*(self%rings - 1)) <= 0.1_dp*(self%rings - 1))
-      w = factor*weight(i)
-      flux = w*(factor*radial_velocity(i))
+      w = factor*seen(i)%weight
+      flux = w*(factor*seen(i)%radial_velocity)
       terms(of_count, i) = 1/quanta
       terms(of_particle_flux, i) = flux
-      terms(of_heat_flux, i) = flux*excess_energy(i)
+      terms(of_heat_flux, i) = flux*seen(i)%excess_energy
       terms(of_density, i) = w
-      terms(of_heat, i) = w*excess_energy(i)
+      terms(of_heat, i) = w*seen(i)%excess_energy
       terms(of_squares, i) = w*w
-      terms(of_entropy_rate, i) = w*(factor*weight_rate(i))
-      terms(of_envelope, i) = envelope(i)
+      terms(of_entropy_rate, i) = w*(factor*seen(i)%weight_rate)
+      terms(of_envelope, i) = seen(i)%envelope
     end do
-    call add_lanes(self%of_thread(:, :, :, omp_get_thread_num()), bin(:count), terms, quanta)
-  end subroutine add_block
+    call add_lanes(self%of_thread(:, :, :, omp_get_thread_num()), bin(:size(seen)), terms, quanta)
+  end subroutine add_some
 
   !> Closes the tally, and leaves this rank's sums in `words`, to be summed over all ranks.
   subroutine finish(self)

@@ -26,7 +26,7 @@ contains
         if (.not. patches_fit(problem%plasma, problem%grid, patches)) cycle
         associate (cut => cut_t(domains(d), patches, ranks/domains(d)/patches))
           if (cut%parts > problem%deck%table%keys(problem%deck%find("npartdom"))%high) cycle
-          if (.not. within_limits(problem%deck, problem%plasma, problem%grid, cut)) cycle
+          if (.not. within_limits(problem%settings, problem%plasma, problem%grid, cut)) cycle
           cuts = [cuts, cut, cut_t(cut%domains, cut%patches, cut%parts, distributed=.true.)]
         end associate
       end do

@@ -19,9 +19,10 @@ module gs_classes
   real(dp), parameter, public :: value_tolerance = 1.0e-3_dp
 
   !> These may differ from a class's: they share its work out, add to it, or act outside the timed loop.
-  character(*), parameter :: free_keys = " benchmark nradial_dom npartdom shifter shift_batch shift_sync overlap "// &
-    "grid_transport poisson_layout msnap checkpoint_every walltime_limit io_hints trace trace_events petsc_options "// &
-    "imbalance_seconds imbalance_phase imbalance_rank imbalance_thread jitter_seconds end_time track_particles nptrack "
+  character(*), parameter :: free_keys = " benchmark nradial_dom npartdom kernels shifter shift_batch shift_sync "// &
+    "overlap grid_transport poisson_layout msnap checkpoint_every walltime_limit io_hints trace trace_events "// &
+    "petsc_options imbalance_seconds imbalance_phase imbalance_rank imbalance_thread jitter_seconds end_time "// &
+    "track_particles nptrack "
 
   type, public :: class_t
     character(:), allocatable :: name       !< empty if the deck names no class

@@ -7,6 +7,7 @@ module gs_cut
   use gs_markers, only: most_markers
   use gs_patch, only: rings_of, rings_t
   use gs_plasma, only: plasma_t
+  use gs_settings, only: settings_t
   use gs_text, only: append, grouped, joined, only_if, rounded, str, string_t
   implicit none (type, external)
   private
@@ -20,20 +21,18 @@ module gs_cut
     integer :: domains = 1, patches = 1, parts = 1
     logical :: distributed = .false.  !< poisson_layout
   contains
-    procedure :: ranks, keys, poisson_layout
+    procedure :: ranks, size_of, keys, poisson_layout
   end type cut_t
 
 contains
 
   !> The deck's, on so many ranks.
-  pure type(cut_t) function cut_of(deck, ranks) result(cut)
-    type(deck_t), intent(in) :: deck
+  pure type(cut_t) function cut_of(settings, ranks) result(cut)
+    type(settings_t), intent(in) :: settings
     integer, intent(in) :: ranks
 
-    cut%patches = deck%whole("nradial_dom")
-    cut%parts = deck%whole("npartdom")
-    cut%domains = max(ranks/cut%patches/cut%parts, 1)
-    if (deck%table%find("poisson_layout") > 0) cut%distributed = deck%text("poisson_layout") == "distributed"
+    cut = cut_t(max(ranks/settings%nradial_dom/settings%npartdom, 1), settings%nradial_dom, settings%npartdom, &
+                settings%poisson_layout == "distributed")
   end function cut_of
 
   elemental integer(i8) function ranks(self)
@@ -41,6 +40,16 @@ contains
 
     ranks = int(self%domains, i8)*self%patches*self%parts
   end function ranks
+
+  !> Of a group, by its name in `layout_t`.
+  pure integer(i8) function size_of(self, group)
+    class(cut_t), intent(in) :: self
+    character(*), intent(in) :: group
+
+    size_of = product(int([self%domains, self%patches, self%parts], i8), &
+                      [group == "toroidal" .or. group == "shell", group == "radial", &
+                       group == "intradomain" .or. group == "shell"] .or. group == "world")
+  end function size_of
 
   !> The overrides that ask for it.
   pure function keys(self)
@@ -91,24 +100,26 @@ contains
     patches_fit = .true.
   end function patches_fit
 
-  subroutine check_patches(deck, plasma, grid, error)
+  subroutine check_patches(deck, settings, plasma, grid, error)
     type(deck_t), intent(in) :: deck
+    type(settings_t), intent(in) :: settings
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
     type(error_t), intent(inout) :: error
     integer :: count
 
-    do count = deck%whole("nradial_dom"), 2, -1
+    do count = settings%nradial_dom, 2, -1
       if (patches_fit(plasma, grid, count)) exit
     end do
-    if (count == deck%whole("nradial_dom")) return
+    if (count == settings%nradial_dom) return
     call error%refuse(deck%quoted("mpsi nradial_dom")// &
                       ": the cut does not fit, since a radial domain would have no "// &
                       "ring of its own; the nearest that fits: nradial_dom="//str(count))
   end subroutine check_patches
 
-  subroutine check_ranks(deck, ranks, error)
+  subroutine check_ranks(deck, settings, ranks, error)
     type(deck_t), intent(in) :: deck
+    type(settings_t), intent(in) :: settings
     integer, intent(in) :: ranks
     type(error_t), intent(inout) :: error
     integer(i8), allocatable :: fitting(:)
@@ -117,13 +128,13 @@ contains
     integer, allocatable :: domains(:)
     integer :: patches
 
-    if (deck%sound("imbalance_rank") .and. deck%whole("imbalance_rank") >= ranks) then
+    if (deck%sound("imbalance_rank") .and. settings%imbalance_rank >= ranks) then
       call error%refuse(deck%quoted("imbalance_rank")//", but the ranks count from 0 to "//str(ranks - 1))
     end if
     if (.not. deck%sound("mzetamax npartdom nradial_dom")) return
-    patches = deck%whole("nradial_dom")
-    domains = divisors(deck%whole("mzetamax"))
-    fitting = int(domains, i8)*deck%whole("npartdom")*patches
+    patches = settings%nradial_dom
+    domains = divisors(settings%mzetamax)
+    fitting = int(domains, i8)*settings%npartdom*patches
     if (any(fitting == ranks)) return
     if (any(fitting < ranks)) call append(nearest, str(maxval(fitting, fitting < ranks)))
     if (any(fitting > ranks)) call append(nearest, str(minval(fitting, fitting > ranks)))
@@ -135,14 +146,14 @@ contains
   end subroutine check_ranks
 
   !> Whether a rank's grid and markers stay within the limits.
-  pure logical function within_limits(deck, plasma, grid, cut)
-    type(deck_t), intent(in) :: deck
+  pure logical function within_limits(settings, plasma, grid, cut)
+    type(settings_t), intent(in) :: settings
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
     type(cut_t), intent(in) :: cut
 
     within_limits = domain_nodes(plasma, grid, cut) <= most_domain_nodes .and. &
-                    most_of_a_species(deck, grid)/cut%ranks() <= most_markers
+                    most_of_a_species(settings, grid)/cut%ranks() <= most_markers
   end function within_limits
 
   pure real(dp) function domain_nodes(plasma, grid, cut)
@@ -156,17 +167,18 @@ contains
                    *(grid%plane_count/cut%domains + 2)
   end function domain_nodes
 
-  pure real(dp) function most_of_a_species(deck, grid) result(markers)
-    type(deck_t), intent(in) :: deck
+  pure real(dp) function most_of_a_species(settings, grid) result(markers)
+    type(settings_t), intent(in) :: settings
     type(grid_t), intent(in) :: grid
 
-    markers = deck%number("micell")
-    if (deck%whole("nhybrid") > 0) markers = max(markers, deck%number("mecell"))
+    markers = settings%micell
+    if (settings%nhybrid > 0) markers = max(settings%micell, settings%mecell)
     markers = markers*(grid%node_count + 1)*grid%plane_count
   end function most_of_a_species
 
-  subroutine check_limits(deck, plasma, grid, ranks, error)
+  subroutine check_limits(deck, settings, plasma, grid, ranks, error)
     type(deck_t), intent(in) :: deck
+    type(settings_t), intent(in) :: settings
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
     integer, intent(in) :: ranks  !< 0 if any count that fits will do
@@ -174,20 +186,20 @@ contains
     character(:), allocatable :: per_cell
     type(cut_t) :: cut
 
-    cut = cut_of(deck, ranks)
+    cut = cut_of(settings, ranks)
     if (ranks == 0 .or. cut%domains > grid%plane_count) cut%domains = grid%plane_count
-    per_cell = "micell "//only_if(deck%whole("nhybrid") > 0, "mecell ")
+    per_cell = "micell "//only_if(settings%nhybrid > 0, "mecell ")
     if (grid%mgrid() > most_plane_nodes) then
       call error%refuse(deck%quoted("mpsi mthetamax")//": a plane of "//grouped(int(grid%mgrid(), i8))// &
                         " nodes is past the limit of 2^27")
     else if (domain_nodes(plasma, grid, cut) > most_domain_nodes) then
       call error%refuse(deck%quoted(size_keys)//": a domain's grid of "//rounded(domain_nodes(plasma, grid, cut), 3)// &
                         " nodes is past the limit of 2^30; use more domains")
-    else if (most_of_a_species(deck, grid)/cut%ranks() > most_markers) then
-      call error%refuse(deck%quoted(per_cell//"npartdom")//": "//rounded(most_of_a_species(deck, grid)/cut%ranks(), &
-                                                                         3)// &
+    else if (most_of_a_species(settings, grid)/cut%ranks() > most_markers) then
+      call error%refuse(deck%quoted(per_cell//"npartdom")//": "//&
+                        rounded(most_of_a_species(settings, grid)/cut%ranks(), 3)// &
                         " markers a rank are past the limit of 2^30; use more ranks, if need be through npartdom")
-    else if (most_of_a_species(deck, grid) > 2.0_dp**52) then
+    else if (most_of_a_species(settings, grid) > 2.0_dp**52) then
       call error%refuse(deck%quoted(per_cell//size_keys)//": the markers are past the limit of 2^52 in all")
     end if
   end subroutine check_limits

@@ -4,15 +4,16 @@ module gs_estimates
   use gs_history, only: history_t, new_history
   use gs_kinds, only: dp, two_pi
   use gs_markers, only: longest_record, shortest_record
+  use gs_operands, only: field_words
   use gs_patch, only: rings_t
+  use gs_precision, only: real_bytes
   use gs_problem, only: problem_t
   use gs_shifter, only: largest_capacity
   use gs_species, only: electrons, species_t
-  use gs_stencil, only: field_cell_bytes
   implicit none (type, external)
   private
   public :: markers_a_rank, share_leaving, farthest, queue_capacity, bytes_a_rank, bytes_a_node
-  public :: traffic_bytes, overhead_seconds
+  public :: traffic_bytes, overhead_seconds, steps_a_step
 
   !> Measured: the libraries at rest; for a row, a matrix by rings, PETSc's matrix with its factor, the vectors, and
   !> the assembly; and of a tabulated equilibrium, all copies of a node, and the gyro-rings' shapes.
@@ -124,16 +125,16 @@ contains
 
     share = grid_share(problem, cut)
     ! Each thread's charge cells and their sums; the field; three grid quantities; the halo buffers.
-    for_node = (32*threads + 8 + field_cell_bytes)*share%planes + 24*(share%planes + 2) + 72
+    for_node = (32*threads + 8 + 2*field_words*real_bytes)*share%planes + 24*(share%planes + 2) + 72
     ! The saved potentials and the ions' density; the electrons at the start of the step.
-    if (size(problem%species) >= electrons) for_node = for_node + 8*share%planes*(2*problem%deck%whole("nhybrid") + 1)
+    if (size(problem%species) >= electrons) for_node = for_node + 8*share%planes*(2*problem%settings%nhybrid + 1)
     for_markers = sum((longest_record + 1 + merge(shortest_record, 0, problem%species%hybrid)) &
                       *markers_a_rank(problem, cut)) + 2.0_dp*longest_record*queue_capacity(problem, cut)
     bytes = base_bytes + share%rows*(vector_bytes + share%solves &
                                      *merge(assembled_bytes, by_rings_bytes, problem%solver_options%steer_solver())) &
             + max(assembly_bytes*share%rows, for_node*share%held + share%planes*(8*share%own + 16*share%ghosts) &
                   + for_markers)
-    history = new_history(problem%deck, problem%plasma, problem%grid)
+    history = new_history(problem%settings, problem%plasma, problem%grid)
     bytes = bytes + row_copies*8*history%row_length()
     if (allocated(problem%plasma%equilibrium%table)) then
       bytes = bytes + ring_table_bytes + table_bytes*size(problem%plasma%equilibrium%table%b%coefficient)
@@ -188,7 +189,7 @@ contains
   pure integer function solves_a_step(problem)
     type(problem_t), intent(in) :: problem
 
-    solves_a_step = 2*(1 + max(problem%deck%whole("nhybrid"), 0))
+    solves_a_step = 2*(1 + problem%settings%nhybrid)
   end function solves_a_step
 
   !> Of each species' midpoint rule.
@@ -196,6 +197,6 @@ contains
     type(problem_t), intent(in) :: problem
     real(dp) :: steps(size(problem%species))
 
-    steps = merge(3*problem%deck%number("ncycle")*problem%deck%number("nhybrid"), 1.0_dp, problem%species%hybrid)
+    steps = merge(3.0_dp*problem%settings%ncycle*problem%settings%nhybrid, 1.0_dp, problem%species%hybrid)
   end function steps_a_step
 end module gs_estimates

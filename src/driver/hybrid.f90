@@ -4,11 +4,11 @@
 !> That part is driven by dphi/dt. So a stage solves with the ions alone, and then `nhybrid` times follows the
 !> electrons from the start of the step in the latest dphi/dt, and solves again with their charge.
 module gs_hybrid
-  use gs_deck, only: deck_t
   use gs_errors, only: error_t
   use gs_kinds, only: dp
   use gs_layout, only: layout_t
   use gs_patch, only: patch_t
+  use gs_settings, only: settings_t
   use gs_stash, only: stash_t
   implicit none (type, external)
   private
@@ -25,18 +25,18 @@ module gs_hybrid
 
 contains
 
-  subroutine prepare(self, deck, patch, layout, error)
+  subroutine prepare(self, settings, patch, layout, error)
     class(hybrid_t), intent(out) :: self
-    type(deck_t), intent(in) :: deck
+    type(settings_t), intent(in) :: settings
     type(patch_t), intent(in) :: patch
     type(layout_t), intent(in) :: layout
     type(error_t), intent(inout) :: error
     integer :: status
 
-    self%iterations = max(deck%whole("nhybrid"), 0)
+    self%iterations = settings%nhybrid
     allocate (self%saved(0:patch%size - 1, 0:layout%own_planes - 1, 2*self%iterations), source=0.0_dp, stat=status)
     if (status == 0 .and. self%iterations > 0) then
-      self%cycles = deck%whole("ncycle")
+      self%cycles = settings%ncycle
       allocate (self%ion_density(0:patch%size - 1, 0:layout%own_planes - 1), stat=status)
     end if
     if (status /= 0) call error%fail("cannot allocate memory for the saved potentials; use more domains")

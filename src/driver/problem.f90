@@ -15,6 +15,7 @@ module gs_problem
   use gs_plasma, only: new_plasma, plasma_t
   use gs_reader, only: check_switched_keys, read_deck, read_override
   use gs_resolution, only: warn_if_coarse
+  use gs_settings, only: settings_of, settings_t
   use gs_solver_options, only: solver_options_t
   use gs_species, only: ions, new_electrons, new_ions, species_t
   use gs_text, only: append, joined, lower, rounded, split, str, string_t
@@ -26,7 +27,8 @@ module gs_problem
   character(*), parameter :: shape_keys = "a a0 a1 q0 q1 q2"
 
   type, public :: problem_t
-    type(deck_t) :: deck
+    type(deck_t) :: deck          !< the keys as they were given, for messages and for the record
+    type(settings_t) :: settings  !< their values
     type(plasma_t) :: plasma
     type(grid_t) :: grid
     type(species_t), allocatable :: species(:)
@@ -79,42 +81,43 @@ contains
     type(equilibrium_t), intent(in), optional :: table
     logical :: shaped
 
-    associate (deck => self%deck, shifter => self%deck%values(self%deck%find("shifter")))
+    associate (deck => self%deck, s => self%settings, shifter => self%deck%values(self%deck%find("shifter")))
       shifter%text = lower(shifter%text)
+      if (deck%text("perturbation") == "zonal") call deck%default_to("nbound", 0.0_dp)
+      s = settings_of(deck)
       if (deck%sound("shifter")) call check_shifter_name(deck%place(shifter%line), shifter%text, error)
-      call check_transport_name(deck%quoted("grid_transport"), deck%text("grid_transport"), error)
-      if (deck%sound("kappati dt") .and. .not. deck%is_set("dt") .and. deck%number("kappati") < 1.0e-6_dp) then
+      call check_transport_name(deck%quoted("grid_transport"), s%grid_transport, error)
+      if (deck%sound("kappati dt") .and. .not. allocated(s%dt) .and. s%kappati < 1.0e-6_dp) then
         call error%refuse(deck%quoted("kappati")//" needs dt: tstep counts in L_T/v_ti, which takes kappati > 0")
       end if
-      if (deck%is_set("dt") .and. deck%values(deck%find("tstep"))%line == from_command_line) then
+      if (allocated(s%dt) .and. deck%values(deck%find("tstep"))%line == from_command_line) then
         call append(deck%warnings, deck%quoted("tstep")//" has no effect, since dt is given too")
       end if
-      if (deck%text("perturbation") == "zonal") call deck%default_to("nbound", 0.0_dp)
-      call check_hints(deck, error)
-      if (ranks > 0) call check_ranks(deck, ranks, error)
+      call check_hints(deck, s, error)
+      if (ranks > 0) call check_ranks(deck, s, ranks, error)
       call self%check_shape(shaped, error, table)
       if (.not. (shaped .and. deck%sound("qelectron edensity0"))) return
       if (present(table)) then
-        self%plasma = new_plasma(deck, table)
+        self%plasma = new_plasma(s, table)
       else
-        self%plasma = new_plasma(deck, circles(deck))
+        self%plasma = new_plasma(s, circles(s))
       end if
-      self%grid = new_grid(self%plasma, deck%whole("mpsi"), deck%whole("mthetamax"), deck%whole("mzetamax"))
+      self%grid = new_grid(self%plasma, s%mpsi, s%mthetamax, s%mzetamax)
       self%origin%clock = clock_t(self%plasma%dt)
-      if (deck%is_set("end_time")) call self%count_steps(error)
+      if (allocated(s%end_time)) call self%count_steps(error)
       call self%check_scales(error)
-      if (deck%number("tauii") > 0) call self%check_collisions(error)
-      if (deck%sound("nradial_dom")) call check_patches(deck, self%plasma, self%grid, error)
+      if (s%tauii > 0) call self%check_collisions(error)
+      if (deck%sound("nradial_dom")) call check_patches(deck, s, self%plasma, self%grid, error)
       if (deck%sound("micell mecell npartdom nradial_dom")) then
-        call check_limits(deck, self%plasma, self%grid, ranks, error)
+        call check_limits(deck, s, self%plasma, self%grid, ranks, error)
       end if
       if (deck%sound("nmode mmode nonlinear perturbation")) call self%pair_modes(error)
       if (error%raised()) return
-      self%species = [new_ions(deck, self%plasma, self%grid)]
-      if (deck%whole("nhybrid") > 0) self%species = [self%species, new_electrons(deck, self%plasma, self%grid)]
-      self%solver_options = solver_options_t(deck%text("petsc_options"))
-      if (deck%whole("track_particles") > 0) call self%check_tracers(error)
-      call warn_if_coarse(deck, self%plasma, self%grid, self%species)
+      self%species = [new_ions(s, self%plasma, self%grid)]
+      if (s%nhybrid > 0) self%species = [self%species, new_electrons(s, self%plasma, self%grid)]
+      self%solver_options = solver_options_t(s%petsc_options)
+      if (s%track_particles) call self%check_tracers(error)
+      call warn_if_coarse(deck, s, self%plasma, self%grid, self%species)
     end associate
   end subroutine derive
 
@@ -141,18 +144,20 @@ contains
     logical :: overridden(2)
     integer(i8) :: steps
 
-    associate (deck => self%deck)
+    associate (deck => self%deck, s => self%settings)
       overridden = deck%values([deck%find("mstep"), deck%find("end_time")])%line == from_command_line
       if (overridden(1) .and. .not. overridden(2)) then
         call deck%unset("end_time")
+        deallocate (s%end_time)
         return
       end if
       if (deck%given("mstep") .and. (overridden(1) .eqv. overridden(2))) then
         call append(deck%warnings, deck%quoted("mstep")//" has no effect, since end_time is given too")
       end if
-      steps = self%origin%clock%step_at(deck%number("end_time"))
+      steps = self%origin%clock%step_at(s%end_time)
       if (steps > most_steps) call error%refuse(deck%quoted("end_time")//" takes more than the limit of 10^9 steps")
-      call deck%set("mstep", [int(min(steps, int(most_steps, i8)))])
+      s%mstep = int(min(steps, int(most_steps, i8)))
+      call deck%set("mstep", [s%mstep])
     end associate
   end subroutine count_steps
 
@@ -174,12 +179,12 @@ contains
     integer :: before, i
 
     before = error%problems
-    associate (deck => self%deck)
-      if (deck%sound("mthetamax") .and. mod(deck%whole("mthetamax"), 2) /= 0) then
+    associate (deck => self%deck, s => self%settings)
+      if (deck%sound("mthetamax") .and. mod(s%mthetamax, 2) /= 0) then
         call error%refuse(deck%quoted("mthetamax")//" must be even, as the nodes of every ring are")
       end if
-      x = [deck%number("a0"), deck%number("a1"), deck%number("a0")]
-      q = [deck%number("q0"), deck%number("q1"), deck%number("q2")]
+      x = [s%a0, s%a1, s%a0]
+      q = s%q
       if (deck%sound("a0 a1") .and. x(2) - x(1) < 1.0e-6_dp) then
         call error%refuse(deck%quoted("a0 a1")//": the inner wall must lie inside the outer one")
       else if (present(table)) then
@@ -208,12 +213,12 @@ contains
     character(*), parameter :: units = "; r0 is in cm, b0 in gauss and temperature in eV"
     character(:), allocatable :: finding
 
-    associate (deck => self%deck, gyroradii => self%plasma%minor_radius/self%plasma%rho)
+    associate (deck => self%deck, s => self%settings, gyroradii => self%plasma%minor_radius/self%plasma%rho)
       if (.not. deck%sound("r0 b0 temperature aion qion")) return
       finding = deck%quoted("r0 b0 temperature")//" give a/rho = "//rounded(gyroradii, 3)
       if (gyroradii < 1) then
         call error%refuse(finding//", so an ion's orbit does not fit in the plasma"//units)
-      else if (gyroradii < 15 .or. deck%number("b0") < 100 .or. deck%number("temperature") < 50) then
+      else if (gyroradii < 15 .or. s%b0 < 100 .or. s%temperature < 50) then
         call append(deck%warnings, finding//", and are unlikely for a tokamak"//units)
       end if
     end associate
@@ -224,7 +229,7 @@ contains
     type(error_t), intent(inout) :: error
     character(:), allocatable :: finding
 
-    associate (deck => self%deck, share => self%plasma%dt*self%plasma%collision_rate)
+    associate (deck => self%deck, s => self%settings, share => self%plasma%dt*self%plasma%collision_rate)
       finding = deck%quoted("tauii edensity0 temperature")//": a time step is "//rounded(share, 3)//" collision times"
       if (share <= 0) then
         call error%refuse(deck%quoted("edensity0 temperature")//": the Coulomb logarithm is not positive; the "// &
@@ -232,7 +237,7 @@ contains
       else if (share > 1) then
         call error%refuse(finding//", and may be at most 1; raise tauii, or lower tstep or dt")
       end if
-      if (share > 0 .and. markers_in_strip(self%grid, self%grid%marker_count(deck%whole("micell")), 0) < 16) then
+      if (share > 0 .and. markers_in_strip(self%grid, self%grid%marker_count(s%micell), 0) < 16) then
         call append(deck%warnings, "the innermost rings have too few markers for collisions to keep their momentum "// &
                     "and energy in every step; raise micell")
       end if
@@ -243,23 +248,24 @@ contains
     class(problem_t), intent(inout) :: self
     type(error_t), intent(inout) :: error
 
-    associate (deck => self%deck, markers => self%species(ions)%count)
-      if (deck%whole("nptrack") == 0) then
+    associate (deck => self%deck, s => self%settings, markers => self%species(ions)%count)
+      if (s%nptrack == 0) then
         call append(deck%warnings, deck%quoted("track_particles nptrack")//" tracks no marker; raise nptrack")
-      else if (deck%whole("nptrack") > markers) then
+      else if (s%nptrack > markers) then
         call error%refuse(deck%quoted("nptrack")//", but there are only "//str(markers)//" markers")
       end if
     end associate
   end subroutine check_tracers
 
-  subroutine check_hints(deck, error)
+  subroutine check_hints(deck, s, error)
     type(deck_t), intent(in) :: deck
+    type(settings_t), intent(in) :: s
     type(error_t), intent(inout) :: error
     integer, parameter :: longest_name = 32, longest_value = 200  ! which every MPI takes
     type(string_t), allocatable :: words(:)
     integer :: i
 
-    allocate (words, source=split(deck%text("io_hints"), " "))
+    allocate (words, source=split(s%io_hints, " "))
     do i = 1, size(words)
       associate (name => index(words(i)%text, "=") - 1, value => len(words(i)%text) - index(words(i)%text, "="))
         if (name >= 1 .and. name <= longest_name .and. value >= 1 .and. value <= longest_value) cycle
@@ -277,23 +283,24 @@ contains
     integer, allocatable :: resonant(:)
     logical :: paired
 
-    associate (deck => self%deck)
+    associate (deck => self%deck, s => self%settings)
       paired = deck%given("mmode")
       if (deck%values(deck%find("nmode"))%line == from_command_line) then
         paired = deck%values(deck%find("mmode"))%line == from_command_line
       end if
       associate (q => self%plasma%equilibrium%q((self%plasma%inner_wall + self%plasma%outer_wall)/2))
-        resonant = nint(min(max(deck%list("nmode")*q, -1.0e5_dp), 1.0e5_dp))
+        resonant = nint(min(max(s%nmode*q, -1.0e5_dp), 1.0e5_dp))
       end associate
-      if (.not. paired) call deck%set("mmode", resonant)
-      if (size(deck%list("nmode")) == size(deck%list("mmode"))) then
-        call self%check_modes(deck%list("nmode"), deck%list("mmode"), error)
-        if (.not. self%plasma%nonlinear .and. any(abs(deck%list("mmode") - resonant) > 1 .and. resonant /= 0)) then
+      if (.not. paired) s%mmode = resonant
+      call deck%set("mmode", s%mmode)
+      if (size(s%nmode) == size(s%mmode)) then
+        call self%check_modes(s%nmode, s%mmode, error)
+        if (.not. self%plasma%nonlinear .and. any(abs(s%mmode - resonant) > 1 .and. resonant /= 0)) then
           call append(deck%warnings, deck%quoted("nmode mmode")//": a mode is weak away from m = n q; leave mmode out")
         end if
       else
         call error%refuse(deck%quoted("nmode mmode")//": they pair up, but their lengths are "// &
-                          str(size(deck%list("nmode")))//" and "//str(size(deck%list("mmode"))))
+                          str(size(s%nmode))//" and "//str(size(s%mmode)))
       end if
     end associate
   end subroutine pair_modes

@@ -6,6 +6,7 @@ module gs_resolution
   use gs_grid, only: grid_t
   use gs_kinds, only: dp, i8, two_pi
   use gs_plasma, only: plasma_t
+  use gs_settings, only: settings_t
   use gs_species, only: electrons, species_t
   use gs_surface, only: stretch_t
   use gs_text, only: append, only_if, rounded, str
@@ -22,8 +23,9 @@ module gs_resolution
 
 contains
 
-  subroutine warn_if_coarse(deck, plasma, grid, species)
+  subroutine warn_if_coarse(deck, settings, plasma, grid, species)
     type(deck_t), intent(inout) :: deck
+    type(settings_t), intent(in) :: settings
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
     type(species_t), intent(in) :: species(:)
@@ -31,15 +33,15 @@ contains
 
     steepest = maxval(abs([species%temperature_gradient, species%density_gradient]))
     call check_step(deck, plasma, steepest)
-    if (size(species) >= electrons) call check_substep(deck, plasma, grid, species(electrons))
+    if (size(species) >= electrons) call check_substep(deck, settings, plasma, grid, species(electrons))
     if (plasma%zonal_start) then
-      call check_zonal_wave(deck, grid)
+      call check_zonal_wave(deck, settings, grid)
       return
     end if
     call check_cells(deck, plasma, grid)
     if (.not. plasma%nonlinear) then
-      call check_modes(deck, plasma, grid, species, steepest)
-    else if (deck%whole("nhybrid") == 1) then
+      call check_modes(deck, settings, plasma, grid, species, steepest)
+    else if (settings%nhybrid == 1) then
       call append(deck%warnings, "with nhybrid = 1 the electrons' modes grow about a third too slowly; set nhybrid=2")
     end if
   end subroutine warn_if_coarse
@@ -59,8 +61,9 @@ contains
   end subroutine check_step
 
   !> A substep must be short beside the bounce of a thermal electron, whose frequency is about c sqrt(r)/q.
-  subroutine check_substep(deck, plasma, grid, species)
+  subroutine check_substep(deck, settings, plasma, grid, species)
     type(deck_t), intent(inout) :: deck
+    type(settings_t), intent(in) :: settings
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
     type(species_t), intent(in) :: species
@@ -69,19 +72,20 @@ contains
 
     phase = species%speed()*species%dt*maxval(sqrt(grid%radius)/plasma%equilibrium%q(grid%radius))
     if (phase <= most_phase) return
-    call append(deck%warnings, "ncycle = "//str(deck%whole("ncycle"))//" is too small for the electrons' "// &
+    call append(deck%warnings, "ncycle = "//str(settings%ncycle)//" is too small for the electrons' "// &
                 "orbits: a substep is "//rounded(phase, 2)//" radians of a bounce; raise it to "// &
-                str(ceiling(deck%number("ncycle")*phase/most_phase, i8)))
+                str(ceiling(settings%ncycle*phase/most_phase, i8)))
   end subroutine check_substep
 
-  subroutine check_zonal_wave(deck, grid)
+  subroutine check_zonal_wave(deck, settings, grid)
     type(deck_t), intent(inout) :: deck
+    type(settings_t), intent(in) :: settings
     type(grid_t), intent(in) :: grid
 
-    if (grid%last_ring < 8*deck%whole("radial_mode")) then
+    if (grid%last_ring < 8*settings%radial_mode) then
       call append(deck%warnings, "the grid is too coarse for the zonal wave; raise mpsi to 8 times radial_mode")
     end if
-    if (deck%whole("nbound") > 0) then
+    if (settings%nbound > 0) then
       call append(deck%warnings, deck%quoted("nbound")//" tapers the zonal wave and moves its residual; leave it out")
     end if
   end subroutine check_zonal_wave
@@ -105,8 +109,9 @@ contains
   end subroutine check_cells
 
   !> Before the run, the growth rate is taken to be that of the Cyclone case, in proportion to the gradient.
-  subroutine check_modes(deck, plasma, grid, species, steepest)
+  subroutine check_modes(deck, settings, plasma, grid, species, steepest)
     type(deck_t), intent(inout) :: deck
+    type(settings_t), intent(in) :: settings
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
     type(species_t), intent(in) :: species(:)
@@ -116,14 +121,13 @@ contains
     real(dp) :: given(size(key_names)), keys(size(key_names)), gamma, error
     integer :: i, k
 
-    allocate (n, source=abs(deck%list("nmode")))
+    allocate (n, source=abs(settings%nmode))
     if (any(n /= n(1))) then
       call append(deck%warnings, "with several n in a linear run, the noise of the strongest swamps the others; "// &
                   "run each nmode alone")
     end if
-    given = [deck%number("mpsi"), deck%number("mthetamax"), deck%number("mzetamax"), plasma%dt, &
-             deck%number("nhybrid"), deck%number("micell"), &
-             merge(deck%number("mecell"), 1.0_dp, deck%whole("nhybrid") > 0)]
+    given = [real(dp) :: settings%mpsi, settings%mthetamax, settings%mzetamax, plasma%dt, settings%nhybrid, &
+             settings%micell, merge(settings%mecell, 1, settings%nhybrid > 0)]
     gamma = merge(0.06_dp, 0.035_dp, given(passes) > 0)*steepest
     do i = 1, size(n)
       error = combined(errors(given, n(i)))

@@ -13,10 +13,10 @@ module gs_field
   use gs_halo, only: finish_halos, finish_planes, start_halos
   use gs_kinds, only: dp, i8, two_pi
   use gs_layout, only: layout_t
+  use gs_operands, only: field_words, gathered_field_t
   use gs_patch, only: patch_t
   use gs_plasma, only: plasma_t
   use gs_precision, only: real_bytes, wp
-  use gs_stencil, only: field_words, gathered_field_t
   use gs_system, only: map_pages, unmap_pages
   use gs_transport, only: left, right, transport_t
   implicit none (type, external)
@@ -119,7 +119,7 @@ contains
     integer :: k, i
 
     !$omp parallel private(ring, k)
-    call self%layout%imbalance%hold_up_thread()
+    call self%layout%profile%thread_starts()
     allocate (ring(field_words, 0:maxval(self%patch%nodes)))
     !$omp do schedule(dynamic)
     do i = self%rings%last, self%rings%first, -1

@@ -1,11 +1,11 @@
 !> The magnetic equilibrium, in Boozer coordinates: all that the program knows of the plasma's shape. The radius r
 !> labels a surface by its toroidal flux, psi = r^2/2. Angles are in radians here.
 !>
-!> It is a table, or else concentric circles with B = 1/(1 + r cos(theta)) and q = q0 + q1 r/a + q2 (r/a)^2. Blocks of
-!> markers ask markers/lookup.f90.
+!> It is a table, or else concentric circles with B = 1/(1 + r cos(theta)) and q = q0 + q1 r/a + q2 (r/a)^2. The
+!> kernels have a copy in their own precision.
 module gs_equilibrium
-  use gs_deck, only: deck_t
   use gs_kinds, only: dp, two_pi
+  use gs_settings, only: settings_t
   use gs_surface, only: place_t, stretch_t, surface_t
   use gs_table, only: new_table, nodes_t, table_t
   implicit none (type, external)
@@ -23,13 +23,11 @@ module gs_equilibrium
 
 contains
 
-  pure type(equilibrium_t) function circles(deck) result(self)
-    type(deck_t), intent(in) :: deck
+  pure type(equilibrium_t) function circles(settings) result(self)
+    type(settings_t), intent(in) :: settings
 
-    associate (a => deck%number("a"))
-      self%minor_radius = a
-      self%q_powers = [deck%number("q0"), deck%number("q1")/a, deck%number("q2")/a**2]
-    end associate
+    self%minor_radius = settings%a
+    self%q_powers = settings%q/[1.0_dp, settings%a, settings%a**2]
     self%farthest_psi = 0.49_dp  ! B has no meaning from r = R0 on
   end function circles
 

@@ -1,9 +1,9 @@
 !> The equilibrium and the constants that all species share, in the units of docs/model.md. The gradients have the
 !> envelope S = exp(-((r - r_c)/r_w)^6).
 module gs_plasma
-  use gs_deck, only: deck_t
   use gs_equilibrium, only: equilibrium_t
   use gs_kinds, only: dp
+  use gs_settings, only: settings_t
   implicit none (type, external)
   private
   public :: new_plasma
@@ -31,38 +31,37 @@ module gs_plasma
 
 contains
 
-  pure type(plasma_t) function new_plasma(deck, equilibrium) result(p)
-    type(deck_t), intent(in) :: deck
+  pure type(plasma_t) function new_plasma(settings, equilibrium) result(p)
+    type(settings_t), intent(in) :: settings
     type(equilibrium_t), intent(in) :: equilibrium
     real(dp) :: a
 
     p%equilibrium = equilibrium
     a = equilibrium%minor_radius
-    p%rho = 102*sqrt(deck%number("aion")*deck%number("temperature")) &
-            /(deck%number("qion")*deck%number("b0")*deck%number("r0"))
-    p%tau = deck%number("tite")/deck%number("qion")
-    if (deck%whole("nhybrid") > 0) p%tau = -p%tau*deck%number("qelectron")
+    p%rho = 102*sqrt(settings%aion*settings%temperature)/(settings%qion*settings%b0*settings%r0)
+    p%tau = settings%tite/settings%qion
+    if (settings%nhybrid > 0) p%tau = -p%tau*settings%qelectron
     p%minor_radius = a
-    p%inner_wall = a*deck%number("a0")
-    p%outer_wall = a*deck%number("a1")
-    p%flow = [deck%number("flow0"), deck%number("flow1")/a, deck%number("flow2")/a**2]
-    p%envelope_centre = deck%number("rc")*(p%inner_wall + p%outer_wall)
+    p%inner_wall = a*settings%a0
+    p%outer_wall = a*settings%a1
+    p%flow = settings%flow/[1.0_dp, a, a**2]
+    p%envelope_centre = settings%rc*(p%inner_wall + p%outer_wall)
     p%envelope_sharpness = 0
-    if (deck%whole("nbound") > 0) p%envelope_sharpness = 1/(deck%number("rw")*(p%outer_wall - p%inner_wall))
-    p%velocity_cutoff = deck%number("umax")
-    if (deck%is_set("dt")) then
-      p%dt = deck%number("dt")
+    if (settings%nbound > 0) p%envelope_sharpness = 1/(settings%rw*(p%outer_wall - p%inner_wall))
+    p%velocity_cutoff = settings%umax
+    if (allocated(settings%dt)) then
+      p%dt = settings%dt
     else
-      p%dt = deck%number("tstep")/max(deck%number("kappati"), tiny(a)**0.25_dp)  ! the checks refuse kappati <= 0
+      p%dt = settings%tstep/max(settings%kappati, tiny(a)**0.25_dp)  ! the checks refuse kappati <= 0
     end if
-    p%nonlinear = deck%whole("nonlinear") == 1
-    p%parallel_nonlinearity = merge(deck%number("paranl"), 0.0_dp, p%nonlinear)
-    p%heat_bath_rate = merge(deck%number("heat_bath_rate"), 0.0_dp, p%nonlinear .and. deck%whole("fixed_Tprofile") > 0)
+    p%nonlinear = settings%nonlinear
+    p%parallel_nonlinearity = merge(settings%paranl, 0.0_dp, p%nonlinear)
+    p%heat_bath_rate = merge(settings%heat_bath_rate, 0.0_dp, p%nonlinear .and. settings%fixed_tprofile)
     p%collision_rate = 0
-    if (deck%number("tauii") > 0) p%collision_rate = collision_rate(deck)
+    if (settings%tauii > 0) p%collision_rate = collision_rate(settings)
     p%collided = p%collision_rate > 0
-    p%zonal_start = deck%text("perturbation") == "zonal"
-    p%zonal_flow_acts = p%zonal_start .or. (p%nonlinear .and. deck%whole("mode00") == 1)
+    p%zonal_start = settings%perturbation == "zonal"
+    p%zonal_flow_acts = p%zonal_start .or. (p%nonlinear .and. settings%mode00)
   end function new_plasma
 
   pure function wall_psi(self)
@@ -73,16 +72,15 @@ contains
   end function wall_psi
 
   !> In seconds, eV and cm; the ions' density is n/z. It is not positive if the Coulomb logarithm is not.
-  pure real(dp) function collision_rate(deck)
-    type(deck_t), intent(in) :: deck
+  pure real(dp) function collision_rate(settings)
+    type(settings_t), intent(in) :: settings
     real(dp) :: logarithm, thermal_speed
 
-    associate (t => deck%number("temperature"), n => deck%number("edensity0"), z => deck%number("qion"), &
-               a => deck%number("aion"))
+    associate (t => settings%temperature, n => settings%edensity0, z => settings%qion, a => settings%aion)
       logarithm = 23 - log(z**2.5_dp*sqrt(n)/t**1.5_dp)
       thermal_speed = 102*9580*sqrt(t/a)
-      collision_rate = n*logarithm*z**3/(2.09e7_dp*t**1.5_dp*sqrt(a))*(deck%number("r0")/thermal_speed) &
-                       /max(deck%number("tauii"), 1.0e-100_dp)
+      collision_rate = n*logarithm*z**3/(2.09e7_dp*t**1.5_dp*sqrt(a))*(settings%r0/thermal_speed) &
+                       /max(settings%tauii, 1.0e-100_dp)
     end associate
   end function collision_rate
 end module gs_plasma

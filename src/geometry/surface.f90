@@ -11,6 +11,7 @@ module gs_surface
     real(dp) :: most_inverse_b   !< on it or inside it
     real(dp) :: mean_inverse_b2  !< the mean of 1/B^2 over theta
     real(dp) :: most_stretch     !< the largest `across` or `along` on it or inside it
+    real(dp) :: g = 1, i = 0     !< the currents
   end type surface_t
 
   !> The metric of a poloidal plane. A step of length l across the surfaces changes r by `across` l and r theta by

@@ -1,7 +1,7 @@
 !> A tabulated equilibrium: splines through values at equal steps of r, from the axis on, and of Boozer's theta.
 module gs_table
   use gs_kinds, only: dp, two_pi
-  use gs_spline, only: new_spline, spline_t
+  use gs_spline, only: new_spline, slopes_at, spline_t, value_at
   use gs_surface, only: place_t, stretch_t, surface_t
   implicit none (type, external)
   private
@@ -69,7 +69,7 @@ contains
     type(spline_t), intent(in) :: spline
     real(dp), intent(in) :: r, theta
 
-    value_of = spline%at(theta*(spline%angles/two_pi), r/self%spacing)
+    value_of = value_at(spline, theta*(spline%angles/two_pi), r/self%spacing)
   end function value_of
 
   elemental type(surface_t) function surface(self, r)
@@ -79,6 +79,8 @@ contains
     integer :: k
 
     surface%q = 1/self%value_of(self%inverse_q, r, 0.0_dp)
+    surface%g = self%value_of(self%g, r, 0.0_dp)
+    surface%i = self%value_of(self%i, r, 0.0_dp)
     surface%polarisation = self%value_of(self%polarisation, r, 0.0_dp)
     surface%least_inverse_b = self%value_of(self%least_inverse_b, r, 0.0_dp)
     surface%mean_inverse_b2 = self%value_of(self%mean_inverse_b2, r, 0.0_dp)
@@ -104,8 +106,8 @@ contains
 
     x = min(max(r/self%spacing, 1.0_dp/16), real(self%b%last, dp))
     per_radian = self%b%angles/two_pi
-    of_radius = self%major_radius%slopes(theta*per_radian, x)
-    of_height = self%height%slopes(theta*per_radian, x)
+    of_radius = slopes_at(self%major_radius, theta*per_radian, x)
+    of_height = slopes_at(self%height, theta*per_radian, x)
     outward = [of_radius(2), of_height(2)]/self%spacing
     around = [of_radius(1), of_height(1)]*per_radian/(x*self%spacing)
   end subroutine find_tangents

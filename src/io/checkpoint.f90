@@ -312,7 +312,9 @@ contains
     real(dp) :: largest
     integer :: s
 
-    species%markers%count = 0
+    do s = 1, size(species)
+      call species(s)%markers%shrink(0)
+    end do
     species%markers%weight_unit = 1
     if (converted) then
       largest = 0

@@ -58,7 +58,7 @@ contains
 
     call file%create(path, "gyroshift tracers", guarded=.true.)
     call describe(file, deck, plasma, history)
-    call store_counting(file, "/", "tracer", history%tracers, "identity of the marker")
+    call store_counting(file, "/", "tracer", history%tracers, history%tracer_stride, "identity of the marker")
     call store_series(file, "/", history, of_tracers .or. series%name == "time" .or. series%name == "step")
     call file%close()
     call error%adopt(file%error)
@@ -109,7 +109,9 @@ contains
 
     call store_origin(file, history%origin)
     call store_axes(file, group, history)
-    if (history%tracers > 0) call store_counting(file, group, "tracer", history%tracers, "identity of the marker")
+    if (history%tracers > 0) then
+      call store_counting(file, group, "tracer", history%tracers, history%tracer_stride, "identity of the marker")
+    end if
     call store_series(file, group, history, spread(.true., 1, size(series)))
   end subroutine store_history
 
@@ -148,8 +150,8 @@ contains
     character(*), intent(in) :: group
     type(rows_t), intent(in) :: history
 
-    call store_counting(file, group, "mode", size(history%mode_n), "index of the diagnosed mode")
-    call store_counting(file, group, "spectrum_n", history%highest_n + 1, "toroidal mode number")
+    call store_counting(file, group, "mode", size(history%mode_n), 1_i8, "index of the diagnosed mode")
+    call store_counting(file, group, "spectrum_n", history%highest_n + 1, 1_i8, "toroidal mode number")
     associate (n => history%mode_n, m => history%mode_m)
       call file%put(group//"radius", shape(history%radius), history%radius, "a", "minor radius of the ring")
       call file%put(group//"mode_n", shape(n), real(n, dp), "1", "toroidal mode number", whole=.true.)
@@ -161,13 +163,14 @@ contains
   end subroutine store_axes
 
   !> An axis that counts from 0.
-  subroutine store_counting(file, group, name, count, long_name)
+  subroutine store_counting(file, group, name, count, stride, long_name)
     type(h5_file_t), intent(inout) :: file
     character(*), intent(in) :: group, name, long_name
     integer, intent(in) :: count
+    integer(i8), intent(in) :: stride
     integer :: i
 
-    call file%put(group//name, [count], [(real(i, dp), i=0, count - 1)], "1", long_name, whole=.true.)
+    call file%put(group//name, [count], [(real(i*stride, dp), i=0, count - 1)], "1", long_name, whole=.true.)
     call file%make_scale(group, name)
   end subroutine store_counting
 
@@ -189,9 +192,12 @@ contains
     integer, intent(in) :: most_rows
     type(rows_t), intent(inout) :: history
     real(dp), allocatable :: numbers(:, :), values(:)
-    integer(i8) :: rows, before
+    integer(i8) :: rows, before, second(1)
     integer :: s, count, row
 
+    second = 0
+    if (history%tracers > 1) call file%read(group//"tracer", 1_i8, second)
+    if (second(1) == 1) history%tracer_stride = 1  ! a run of the first release keeps its tracers
     rows = file%rows(group//"time")
     if (rows > most_rows) call file%damaged("its history has more rows than steps")
     allocate (numbers(history%row_length(), history%rows_a_page))

@@ -20,8 +20,8 @@ module gs_json
     logical, private :: empty = .true.   !< the innermost object or list has no item yet
   contains
     procedure :: open_object, open_list, close, put_raw, document, save
-    generic :: put => put_text, put_integer, put_long, put_real, put_logical, put_texts
-    procedure, private :: put_text, put_integer, put_long, put_real, put_logical, put_texts, emit, open
+    generic :: put => put_text, put_integer, put_long, put_real, put_reals, put_logical, put_texts
+    procedure, private :: put_text, put_integer, put_long, put_real, put_reals, put_logical, put_texts, emit, open
   end type json_t
 
 contains
@@ -144,6 +144,20 @@ contains
       call self%put_raw(key, "null")
     end if
   end subroutine put_real
+
+  !> On one line. They must be finite.
+  subroutine put_reals(self, key, values)
+    class(json_t), intent(inout) :: self
+    character(*), intent(in) :: key
+    real(dp), intent(in) :: values(:)
+    integer :: i
+
+    call self%put_raw(key, "[")
+    do i = 1, size(values)
+      call self%emit(repeat(", ", min(i - 1, 1))//str(values(i)))
+    end do
+    call self%emit("]")
+  end subroutine put_reals
 
   subroutine put_logical(self, key, value)
     class(json_t), intent(inout) :: self

@@ -7,7 +7,8 @@ module gs_marker_file
   use gs_kinds, only: dp, i8
   use gs_layout, only: layout_t, share_edge
   use gs_marker, only: checksum_of, hash_halves, marker_t
-  use gs_markers, only: markers_t, scratch_t
+  use gs_markers, only: markers_t, view_t
+  use gs_operands, only: zeta
   use gs_pieces, only: in_pieces, piece_t
   use gs_precision, only: is_single, real_bytes
   use gs_route, only: plane_of, route_t
@@ -29,8 +30,8 @@ contains
     integer :: i, k
 
     own = 0
-    do i = 1, markers%count
-      k = plane_of(layout, markers%zeta_of(i)) - layout%first_plane
+    do i = 1, markers%count()
+      k = plane_of(layout, markers%value_of(zeta, i)) - layout%first_plane
       own(k) = own(k) + 1
     end do
   end function count_by_plane
@@ -77,15 +78,15 @@ contains
     integer :: next(0:layout%own_planes - 1), done, i, k
     type(piece_t), allocatable :: pieces(:)
     integer, pointer, contiguous :: order(:)
-    type(scratch_t) :: lent
+    type(view_t) :: view
 
     own = count_by_plane(layout, markers)
     before = layout%section%sum_before(own) + start(layout%first_plane:layout%first_plane + size(own) - 1)
     next = [(int(sum(own(:k - 1))), k=0, size(own) - 1)]
-    lent = markers%scratch()
-    order(1:size(lent%integers)) => lent%integers
-    do i = 1, markers%count
-      k = plane_of(layout, markers%zeta_of(i)) - layout%first_plane
+    view = markers%view()
+    order(1:size(view%spare_integers)) => view%spare_integers
+    do i = 1, markers%count()
+      k = plane_of(layout, markers%value_of(zeta, i)) - layout%first_plane
       next(k) = next(k) + 1
       order(next(k)) = i
     end do
@@ -95,7 +96,6 @@ contains
       call write_some(file, group, pieces(k)%before, [(markers%get(order(done + i)), i=1, pieces(k)%count)])
       done = done + pieces(k)%count
     end do
-    call markers%pad()
   end subroutine write_markers
 
   subroutine write_some(file, group, before, some)
@@ -181,7 +181,7 @@ contains
       share = share_edge(edge(2:) - edge(:size(share)), parts%rank + 1, parts%size) - before
       before = before + edge(:size(share))
     end associate
-    markers%count = 0
+    call markers%shrink(0)
     call markers%reserve(sum(share))
     sums = 0
     pieces = in_pieces(layout%world, before, share, markers_at_once)

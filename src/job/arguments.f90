@@ -53,7 +53,7 @@ contains
       end if
       i = i + 1
     end do
-    if (size(self%words) > 0 .or. all(self%command /= [character(7) :: "run", "check", "compare"])) return
+    if (size(self%words) > 0 .or. all(self%command /= [character(7) :: "run", "check", "compare", "capture"])) return
     ! The path of a deck may look like an override, as n=6/deck.nml does.
     do i = 1, size(self%overrides)
       if (.not. exists(self%overrides(i)%text)) cycle

@@ -2,6 +2,7 @@
 module gs_header
   use mpi_f08, only: MPI_Query_thread, MPI_THREAD_SERIALIZED
   use omp_lib, only: omp_get_max_threads, omp_get_thread_limit, omp_get_thread_num
+  use gs_arguments, only: arguments_t
   use gs_cautions, only: machine_cautions
   use gs_classes, only: class_line, class_of, class_t
   use gs_cut, only: cut_of, cut_t
@@ -10,17 +11,19 @@ module gs_header
   use gs_fairness, only: check_threads, fabric_for, fabric_line
   use gs_group, only: group_t
   use gs_kinds, only: dp, i8
-  use gs_machine, only: machine_t
+  use gs_machine, only: machine_t, survey_machine
   use gs_memory, only: memory_limit, memory_limit_t
   use gs_problem, only: problem_t
+  use gs_problem_files, only: read_problem
   use gs_provenance, only: library_line, version_line
   use gs_simulation, only: simulation_t
   use gs_species, only: electrons, ions
   use gs_system, only: stack_bytes
-  use gs_text, only: bytes_text, counted, fixed, grouped, only_if, padded, rounded, str, string_t
+  use gs_text, only: bytes_text, counted, fixed, grouped, only_if, padded, rounded, split, str, string_t
   implicit none (type, external)
   private
-  public :: check_machine, check_problem_fits, say_item, say_layout, say_problem, say_solver, say_warnings
+  public :: begin_job, check_machine, check_problem_fits, say_item, say_layout, say_problem, say_solver
+  public :: say_warnings
 
   integer, parameter :: least_stack_bytes = 2**16  !< of a thread; all that grows with the deck is on the heap
 
@@ -72,15 +75,40 @@ contains
     type(string_t), intent(in) :: shifters(:)
     type(error_t), intent(inout) :: error
 
-    associate (deck => problem%deck, threads => omp_get_max_threads())
-      if (deck%whole("imbalance_thread") >= threads) then
+    associate (deck => problem%deck, settings => problem%settings, threads => omp_get_max_threads())
+      if (settings%imbalance_thread >= threads) then
         call error%refuse(deck%quoted("imbalance_thread")//", but the threads count from 0 to "//str(threads - 1))
       end if
-      call check_machine(world, machine, bytes_a_node(problem, cut_of(deck, world%size), threads, 1), threads, error)
-      machine%fabric = fabric_for(world, shifters, deck%text("grid_transport"))
+      call check_machine(world, machine, bytes_a_node(problem, cut_of(settings, world%size), threads, 1), threads, &
+                         error)
+      machine%fabric = fabric_for(world, shifters, settings%grid_transport)
       call check_threads(world, machine%fabric, shifters, threads, error)
     end associate
   end subroutine check_problem_fits
+
+  !> Collective. Reads a command's deck, checks that it fits the machine with these shifters or else its own, and says
+  !> what it is.
+  subroutine begin_job(world, arguments, shifters, problem, machine, error)
+    type(group_t), intent(in) :: world
+    type(arguments_t), intent(in) :: arguments
+    type(string_t), intent(in) :: shifters(:)
+    type(problem_t), intent(out) :: problem
+    type(machine_t), intent(out) :: machine
+    type(error_t), intent(inout) :: error
+
+    if (error%raised()) return
+    call read_problem(world, arguments%words(1)%text, arguments%overrides, world%size, problem, error)
+    if (error%raised()) return
+    machine = survey_machine(world)
+    if (size(shifters) > 0) call check_problem_fits(world, machine, problem, shifters, error)
+    if (size(shifters) == 0) then
+      call check_problem_fits(world, machine, problem, split(problem%settings%shifter, " "), error)
+    end if
+    if (error%raised()) return
+    call say_layout(world, machine, cut_of(problem%settings, world%size))
+    call say_problem(world, problem)
+    call say_warnings(world, problem%deck%warnings)
+  end subroutine begin_job
 
   subroutine say_item(world, label, text)
     type(group_t), intent(in) :: world
@@ -125,7 +153,7 @@ contains
         call say_item(world, "electrons", grouped(problem%species(electrons)%count)//only_if( &
                       problem%species(electrons)%trapped, ", the trapped "// &
                       fixed(100*problem%species(electrons)%share, 1)//"%")//"; pushed and shifted "// &
-                      str(6*problem%deck%whole("ncycle")*problem%deck%whole("nhybrid"))//" times a step")
+                      str(6*problem%settings%ncycle*problem%settings%nhybrid)//" times a step")
       end if
       if (plasma%collision_rate > 0) then
         associate (r => grid%radius(grid%last_ring/2))
@@ -147,7 +175,7 @@ contains
 
     associate (world => sim%layout%world, options => sim%solver_options)
       if (world%rank /= 0) return
-      call say_item(world, "poisson", sim%poisson%method//"; poisson_layout "//sim%deck%text("poisson_layout"))
+      call say_item(world, "poisson", sim%poisson%method//"; poisson_layout "//sim%settings%poisson_layout)
       outside = options%outside_in_force()
       if (len(outside) > 0) call say_item(world, "petsc", "from PETSC_OPTIONS or a petscrc file: "//outside)
       if (len(options%overruled) > 0) call say_item(world, "petsc", "the deck overrules: "//options%overruled)

@@ -60,7 +60,7 @@ contains
     call problem%derive(ranks, error, table)
     if (error%raised() .and. sound .and. ranks > 0) call recommend_cut(parsed, ranks, error, table)
     if (error%raised()) return
-    problem%solver_options = read_solver_options(world, problem%deck%text("petsc_options"), error)
+    problem%solver_options = read_solver_options(world, problem%settings%petsc_options, error)
   end subroutine read_problem
 
   !> Adds to the error, if only the cut is at fault.

@@ -8,7 +8,7 @@ module gs_provenance
   use gs_machine, only: machine_t
   use gs_petsc, only: petsc_version
   use gs_precision, only: precision_name
-  use gs_settings, only: add_settings
+  use gs_mpi_settings, only: add_settings
   use gs_text, only: newline, split, string_t
   implicit none (type, external)
   private

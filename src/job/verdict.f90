@@ -72,7 +72,7 @@ contains
                  + count(.not. ieee_is_finite(sim%zonal_gradient))
     associate (world => sim%layout%world)
       do s = 1, size(sim%species)
-        miscounted = miscounted + abs(world%total(int(sim%species(s)%markers%count, i8)) - sim%species(s)%count)
+        miscounted = miscounted + abs(world%total(int(sim%species(s)%markers%count(), i8)) - sim%species(s)%count)
         if (.not. identities_kept(sim%species(s), world, not_finite)) renamed = renamed + 1
       end do
       call self%note("markers", real(miscounted, dp), 0.0_dp)
@@ -99,7 +99,7 @@ contains
     share = share_edge(species%count, world%rank + [0, 1], world%size)
     !$omp parallel private(m) reduction(+:found, expected, not_finite)
     !$omp do
-    do i = 1, species%markers%count
+    do i = 1, species%markers%count()
       m = species%markers%get(i)
       found = found + halves_of(hash(0_i8, m%identity))
       if (.not. ieee_is_finite(m%psi + m%theta + m%zeta + m%u + m%weight + m%mu)) not_finite = not_finite + 1

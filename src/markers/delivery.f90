@@ -37,7 +37,7 @@ contains
     if (.not. markers%extend(size(some))) return
     !$omp parallel do
     do i = 1, size(some)
-      call markers%set(markers%count - size(some) + i, some(i))
+      call markers%set(markers%count() - size(some) + i, some(i))
     end do
   end subroutine append
 

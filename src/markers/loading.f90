@@ -7,6 +7,7 @@ module gs_loading
   use gs_kinds, only: dp, i8, two_pi
   use gs_layout, only: layout_t, share_edge
   use gs_marker, only: marker_t
+  use gs_operands, only: start
   use gs_pieces, only: in_pieces, piece_t
   use gs_plasma, only: plasma_t
   use gs_random, only: for_loading, new_stream, stream_key, stream_t
@@ -45,9 +46,9 @@ contains
     pieces = in_pieces(layout%radial, [((layout%first_plane + k)*per_plane + edge(1), k=0, layout%own_planes - 1)], &
                        spread(edge(2) - edge(1), 1, layout%own_planes), markers_at_once)
     routes = routes_of(layout, plasma%wall_psi())
-    species%markers%count = 0
+    call species%markers%shrink(0)
     species%markers%weight_unit = 1
-    call species%markers%set_midpoint(.false.)
+    call species%markers%set_state(start)
     call species%markers%fit_unit(self%amplitude)
     call species%markers%reserve((edge(2) - edge(1))*layout%own_planes)
     if (layout%radial%anywhere(species%markers%error%raised())) return
@@ -59,7 +60,7 @@ contains
       end do
       call deliver(layout, routes, some(:pieces(k)%count), species%markers)
     end do
-    species%largest_weight = species%markers%largest_weight()
+    species%own_largest = species%markers%largest_weight()
   end subroutine load
 
   pure type(marker_t) function marker(self, plasma, species, plane_count, number) result(m)

@@ -1,16 +1,14 @@
-!> The marker store, which alone knows how markers lie in memory: one column for each quantity.
+!> The marker store: one column for each quantity, as kernels/operands.f90 lists them, and one for the identities.
 !>
-!> Kernels get a block of a column as a plain array, such as `markers%now%psi(:, b)`. Shifters get opaque records or
-!> columns of bytes. Everyone else gets and sets a `marker_t`.
-!>
-!> Stage 1 writes the midpoint to columns of its own, and stage 2 writes back over the start of the step, so the
-!> Runge-Kutta state is never copied. Between steps the midpoint's memory is lent as scratch space.
+!> A loop over markers takes a `view`. Shifters get opaque records or columns of bytes. Everyone else gets and sets a
+!> `marker_t`. The store itself keeps its count, which state is the present one, and its notes of who is leaving.
 module gs_markers
   use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer, c_loc, c_ptr
   use gs_errors, only: error_t
   use gs_group, only: group_t
   use gs_kinds, only: byte, dp, i8
   use gs_marker, only: checksum_of, hash_halves, marker_t
+  use gs_operands, only: all_columns, midpoint, mu, pad, psi, start, state_after, state_before, theta, u, w, zeta
   use gs_precision, only: block_size, is_single, real_bytes, wi, wp
   use gs_system, only: keep_pages_small, map_pages, unmap_pages
   use gs_text, only: bytes_text, grouped
@@ -18,98 +16,174 @@ module gs_markers
   private
   public :: record_bytes
 
-  !> The real columns: a state's five, mu, and the midpoint's five.
-  integer, parameter :: state_columns = 5, mu_column = 6, all_columns = 11
   integer, parameter :: identity_words = 8/real_bytes
 
   !> In bytes: between steps, and at the midpoint.
-  integer, parameter, public :: shortest_record = 8 + mu_column*real_bytes, longest_record = 8 + all_columns*real_bytes
+  integer, parameter, public :: shortest_record = 8 + mu*real_bytes, longest_record = 8 + all_columns*real_bytes
   integer, parameter, public :: most_markers = 2**30  !< on one rank; the charge's headroom counts on it
 
-  !> What the push changes, as (place in a block, block). Angles are in turns, in [0, 1].
-  type, public :: state_t
-    real(wp), pointer, contiguous, dimension(:, :) :: psi => null(), theta => null(), zeta => null(), u => null(), &
-                                                      weight => null()
-  end type state_t
+  !> A rank owns the markers that have this column from `low` to `high`.
+  type, public :: bounds_t
+    integer :: column = 0
+    real(wp) :: low = 0, high = 0
+  end type bounds_t
 
-  !> Two reals and an integer for every marker, as (place in a block, block), until the next push.
-  type, public :: scratch_t
-    real(wp), pointer, contiguous :: reals(:, :, :) => null()
-    integer, pointer, contiguous :: integers(:, :) => null()
-  end type scratch_t
+  !> The markers, with their last block padded. It holds until their count or their state changes.
+  type, public :: view_t
+    integer :: count, blocks, now
+    real(wp), pointer, contiguous :: columns(:, :)  !< for the kernels
+    !> The present state and the rest, as (place in a block, block).
+    real(wp), pointer, contiguous :: psi(:, :), theta(:, :), zeta(:, :), u(:, :), weight(:, :), mu(:, :)
+    integer(i8), pointer, contiguous :: identity(:, :)
+    !> Between steps, the midpoint's memory is lent: two reals and an integer for every marker.
+    real(wp), pointer, contiguous :: spare_reals(:, :, :)
+    integer, pointer, contiguous :: spare_integers(:, :)
+  contains
+    procedure, non_overridable :: in_block
+  end type view_t
 
   type, public :: markers_t
-    integer :: count = 0
-    type(state_t) :: start, middle
-    type(state_t) :: now                     !< one of those two
-    real(wp), pointer, contiguous :: mu(:, :) => null()
-    integer(i8), pointer, contiguous :: identity(:, :) => null()
+    private
     !> A weight of 1 in the columns stands for this power of two, which keeps single precision within its range.
-    real(dp) :: weight_unit = 1
-    !> The push notes each block's markers that must take the first route, as bits, while they are in the cache. The
-    !> notes hold until a marker changes its place, and save the shift's first search a pass through memory.
+    real(dp), public :: weight_unit = 1
+    type(error_t), public :: error          !< set if the store could not grow or be pushed; the run cannot go on
+    integer :: length = 0, now = start
+    integer :: live = mu                    !< the real columns that hold something now
+    real(wp), pointer, contiguous :: reals(:, :) => null()    !< (marker, column)
+    integer(i8), pointer, contiguous :: numbers(:) => null()  !< the identities; the memory starts with them
+    !> Each block's markers that are out of bounds, as bits. The push notes them while they are in the cache, which
+    !> saves the shift a pass through memory.
     integer(i8), allocatable :: leaving(:)
-    logical :: leaving_noted = .false.
-    type(error_t) :: error                   !< set if the store could not grow or be pushed; the run cannot go on
-    integer, private :: live = mu_column     !< the real columns that hold something now
-    real(wp), pointer, contiguous, private :: reals(:, :) => null()   !< (marker, column)
-    integer(i8), pointer, contiguous, private :: numbers(:) => null()  !< the identities; the memory starts with them
+    integer :: noted_column = 0             !< of those bounds; 0 once a marker has changed its place
   contains
-    procedure, non_overridable :: at_midpoint, set_midpoint, blocks, in_block, reserve, extend, release, pad, scratch
-    procedure, non_overridable :: get, set, psi_of, zeta_of, largest_weight, fit_unit, checksum
-    procedure, non_overridable :: record_bytes, pack, unpack, column_count, column, append_columns
-    procedure, non_overridable :: move, swap, permute, prefetch_after
-    procedure, non_overridable, private :: name_columns, state_from
+    procedure, non_overridable, public :: count => marker_count, view, finish_stage, set_state, reserve, extend, shrink
+    procedure, non_overridable, public :: release, note_leavers, note_all_leavers, leavers
+    procedure, non_overridable, public :: get, set, value_of, largest_weight, fit_unit, checksum
+    procedure, non_overridable, public :: record_bytes, pack, unpack, column_count, column, append_columns
+    procedure, non_overridable, public :: move, swap, permute
   end type markers_t
-
-  interface
-    subroutine prefetch_next(values) bind(c, name="gs_prefetch_after")
-      import :: block_size, wp
-      implicit none (type, external)
-      real(wp), intent(in) :: values(block_size)
-    end subroutine prefetch_next
-  end interface
 
 contains
 
-  pure logical function at_midpoint(self)
+  elemental integer function marker_count(self)
     class(markers_t), intent(in) :: self
 
-    at_midpoint = self%live == all_columns
-  end function at_midpoint
+    marker_count = self%length
+  end function marker_count
 
-  subroutine set_midpoint(self, reached)
+  type(view_t) function view(self)
     class(markers_t), intent(inout) :: self
-    logical, intent(in) :: reached
 
-    self%live = merge(all_columns, mu_column, reached)
-    if (associated(self%reals)) call self%name_columns()
-  end subroutine set_midpoint
-
-  pure integer function blocks(self)
-    class(markers_t), intent(in) :: self
-
-    blocks = (self%count + block_size - 1)/block_size
-  end function blocks
+    view%count = self%length
+    view%blocks = (self%length + block_size - 1)/block_size
+    view%now = self%now
+    self%noted_column = 0
+    if (.not. associated(self%reals)) return
+    call pad(self%reals(:, :self%live), self%length)
+    view%columns => self%reals
+    associate (room => size(self%numbers)/block_size)
+      view%psi(1:block_size, 1:room) => self%reals(:, self%now + psi)
+      view%theta(1:block_size, 1:room) => self%reals(:, self%now + theta)
+      view%zeta(1:block_size, 1:room) => self%reals(:, self%now + zeta)
+      view%u(1:block_size, 1:room) => self%reals(:, self%now + u)
+      view%weight(1:block_size, 1:room) => self%reals(:, self%now + w)
+      view%mu(1:block_size, 1:room) => self%reals(:, mu)
+      view%identity(1:block_size, 1:room) => self%numbers
+      call c_f_pointer(c_loc(self%reals(1, midpoint + psi)), view%spare_integers, [block_size, room])
+      call c_f_pointer(c_loc(self%reals(1, midpoint + theta)), view%spare_reals, [block_size, room, 2])
+    end associate
+  end function view
 
   !> The markers of block b. Any places after them are padding.
   pure integer function in_block(self, b)
-    class(markers_t), intent(in) :: self
+    class(view_t), intent(in) :: self
     integer, intent(in) :: b
 
     in_block = min(self%count - (b - 1)*block_size, block_size)
   end function in_block
 
-  !> Asks for the positions of block b + 1, which a kernel needs first, while it works on block b.
-  subroutine prefetch_after(self, b)
+  !> After a push, which has noted all leavers of these bounds.
+  subroutine finish_stage(self, stage, bounds)
+    class(markers_t), intent(inout) :: self
+    integer, intent(in) :: stage
+    type(bounds_t), intent(in) :: bounds
+
+    if (self%now /= state_before(stage)) error stop "the stages of a step must take turns"
+    call self%set_state(state_after(stage))
+    self%noted_column = bounds%column
+  end subroutine finish_stage
+
+  !> Makes `start` or `midpoint` the present state, for those who make markers up.
+  subroutine set_state(self, now)
+    class(markers_t), intent(inout) :: self
+    integer, intent(in) :: now
+
+    self%now = now
+    self%live = merge(all_columns, mu, now == midpoint)
+    self%noted_column = 0
+  end subroutine set_state
+
+  !> Of the blocks with these markers, in a state. Threads may note different blocks at the same time.
+  subroutine note_leavers(self, bounds, state, first, last)
+    class(markers_t), intent(inout) :: self
+    type(bounds_t), intent(in) :: bounds
+    integer, intent(in) :: state, first, last
+    integer :: b
+
+    if (bounds%column == 0) return
+    do b = (first - 1)/block_size + 1, (last - 1)/block_size + 1
+      self%leaving(b) = outside(self%reals((b - 1)*block_size + 1:, state + bounds%column), bounds%low, bounds%high)
+    end do
+  end subroutine note_leavers
+
+  !> From marker `first` on, unless the push has noted them. Threaded.
+  subroutine note_all_leavers(self, bounds, first)
+    class(markers_t), intent(inout) :: self
+    type(bounds_t), intent(in) :: bounds
+    integer, intent(in) :: first
+    integer, parameter :: piece = 4096
+    integer :: i
+
+    if (self%noted_column == bounds%column) return
+    !$omp parallel do if (self%length - first > piece)
+    do i = first - mod(first - 1, block_size), self%length, piece
+      call self%note_leavers(bounds, self%now, i, min(i + piece - 1, self%length))
+    end do
+    self%noted_column = bounds%column
+  end subroutine note_all_leavers
+
+  !> Of block b: bit i - 1 stands for its marker i.
+  pure integer(i8) function leavers(self, bounds, b)
     class(markers_t), intent(in) :: self
+    type(bounds_t), intent(in) :: bounds
     integer, intent(in) :: b
 
-    call prefetch_next(self%now%psi(:, b))
-    call prefetch_next(self%now%theta(:, b))
-    call prefetch_next(self%now%zeta(:, b))
-    call prefetch_next(self%mu(:, b))
-  end subroutine prefetch_after
+    if (self%noted_column == bounds%column) then
+      leavers = self%leaving(b)
+    else
+      leavers = outside(self%reals((b - 1)*block_size + 1:, self%now + bounds%column), bounds%low, bounds%high)
+    end if
+    leavers = iand(leavers, maskr(min(self%length - (b - 1)*block_size, block_size), i8))
+  end function leavers
+
+  pure integer(i8) function outside(place, low, high)
+    real(wp), intent(in) :: place(block_size)
+    real(wp), value :: low, high
+    integer, parameter :: lanes = min(bit_size(0_wi), block_size)
+    integer :: i, before
+    integer(wi), parameter :: bit(lanes) = [(shiftl(1_wi, i), i=0, lanes - 1)]
+    integer(wi) :: bits
+
+    outside = 0
+    do before = 0, block_size - 1, lanes
+      bits = 0
+      do i = 1, lanes
+        bits = ior(bits, iand(bit(i), ior(merge(-1_wi, 0_wi, place(before + i) < low), &
+                                          merge(-1_wi, 0_wi, place(before + i) > high))))
+      end do
+      outside = ior(outside, shiftl(iand(int(bits, i8), maskr(lanes, i8)), before))
+    end do
+  end function outside
 
   !> Makes room for at least so many markers, or sets the error. The slack costs nothing until it is touched.
   subroutine reserve(self, needed)
@@ -151,15 +225,14 @@ contains
     end do
     if (associated(self%reals)) then
       do c = 1, self%column_count()
-        call copy(self%column(c, 1, self%count), larger%column(c, 1, self%count))
+        call copy(self%column(c, 1, self%length), larger%column(c, 1, self%length))
       end do
       call unmap_pages(c_loc(self%numbers), size(self%numbers, kind=i8)*longest_record)
     end if
     self%numbers => larger%numbers
     self%reals => larger%reals
-    call self%name_columns()
     self%leaving = spread(0_i8, 1, rows/block_size)
-    self%leaving_noted = .false.
+    self%noted_column = 0
   contains
     subroutine copy(from, to)
       integer(byte), intent(in), contiguous :: from(:)
@@ -169,73 +242,41 @@ contains
     end subroutine copy
   end subroutine reserve
 
-  subroutine name_columns(self)
-    class(markers_t), intent(inout) :: self
-
-    self%start = self%state_from(1)
-    self%middle = self%state_from(mu_column + 1)
-    self%now = self%state_from(merge(mu_column + 1, 1, self%at_midpoint()))
-    self%mu(1:block_size, 1:size(self%numbers)/block_size) => self%reals(:, mu_column)
-    self%identity(1:block_size, 1:size(self%numbers)/block_size) => self%numbers
-  end subroutine name_columns
-
-  type(state_t) function state_from(self, first) result(state)
-    class(markers_t), intent(in) :: self
-    integer, intent(in) :: first
-
-    associate (room => size(self%numbers)/block_size)
-      state%psi(1:block_size, 1:room) => self%reals(:, first)
-      state%theta(1:block_size, 1:room) => self%reals(:, first + 1)
-      state%zeta(1:block_size, 1:room) => self%reals(:, first + 2)
-      state%u(1:block_size, 1:room) => self%reals(:, first + 3)
-      state%weight(1:block_size, 1:room) => self%reals(:, first + 4)
-    end associate
-  end function state_from
-
-  !> Between steps.
-  type(scratch_t) function scratch(self)
-    class(markers_t), intent(in) :: self
-
-    call c_f_pointer(c_loc(self%middle%psi), scratch%integers, shape(self%mu))
-    call c_f_pointer(c_loc(self%middle%theta), scratch%reals, [shape(self%mu), 2])
-  end function scratch
-
   !> Adds places for more markers at the end. Returns false, with the error set, if there is no memory for them.
   logical function extend(self, more) result(done)
     class(markers_t), intent(inout) :: self
     integer, intent(in) :: more
 
-    call self%reserve(int(self%count, i8) + more)
+    call self%reserve(int(self%length, i8) + more)
     done = .not. self%error%raised()
-    if (done) self%count = self%count + more
+    if (done) self%length = self%length + more
+    self%noted_column = 0
   end function extend
+
+  !> Keeps the first so many.
+  subroutine shrink(self, count)
+    class(markers_t), intent(inout) :: self
+    integer, intent(in) :: count
+
+    self%length = min(count, self%length)
+    self%noted_column = 0
+  end subroutine shrink
 
   subroutine release(self)
     class(markers_t), intent(inout) :: self
 
     if (associated(self%reals)) call unmap_pages(c_loc(self%numbers), size(self%numbers, kind=i8)*longest_record)
     nullify (self%reals, self%numbers)
-    self%count = 0
+    self%length = 0
   end subroutine release
-
-  !> Fills the last block with weightless markers at rest, which the kernels' vector loops can safely work on.
-  subroutine pad(self)
-    class(markers_t), intent(inout) :: self
-    real(wp), parameter :: harmless_psi = 0.01_wp
-
-    associate (spare => self%reals(self%count + 1:blocks(self)*block_size, :))
-      spare = 0
-      spare(:, [1, mu_column + 1]) = harmless_psi
-    end associate
-  end subroutine pad
 
   !> Marker i as it is now.
   pure type(marker_t) function get(self, i) result(m)
     class(markers_t), intent(in) :: self
     integer, intent(in) :: i
 
-    associate (x => self%reals(i, merge(mu_column + 1, 1, self%live == all_columns):))
-      m = marker_t(x(1), x(2), x(3), x(4), x(5)*self%weight_unit, self%reals(i, mu_column), self%numbers(i))
+    associate (x => self%reals(i, self%now + 1:))
+      m = marker_t(x(psi), x(theta), x(zeta), x(u), x(w)*self%weight_unit, self%reals(i, mu), self%numbers(i))
     end associate
   end function get
 
@@ -245,34 +286,25 @@ contains
     integer, intent(in) :: i
     type(marker_t), intent(in) :: m
 
-    associate (first => merge(mu_column + 1, 1, self%live == all_columns))
-      self%reals(i, first:first + state_columns - 1) = real([m%psi, m%theta, m%zeta, m%u, m%weight/self%weight_unit], &
-                                                            wp)
-    end associate
-    self%reals(i, mu_column) = real(m%mu, wp)
+    self%reals(i, self%now + psi:self%now + w) = real([m%psi, m%theta, m%zeta, m%u, m%weight/self%weight_unit], wp)
+    self%reals(i, mu) = real(m%mu, wp)
     self%numbers(i) = m%identity
   end subroutine set
 
-  pure real(wp) function psi_of(self, i)
+  !> Of psi, theta, zeta, u or w, as the store has it now.
+  pure real(wp) function value_of(self, column, i)
     class(markers_t), intent(in) :: self
-    integer, intent(in) :: i
+    integer, intent(in) :: column, i
 
-    psi_of = self%reals(i, merge(mu_column + 1, 1, self%live == all_columns))
-  end function psi_of
-
-  pure real(wp) function zeta_of(self, i)
-    class(markers_t), intent(in) :: self
-    integer, intent(in) :: i
-
-    zeta_of = self%reals(i, merge(mu_column + 3, 3, self%live == all_columns))
-  end function zeta_of
+    value_of = self%reals(i, self%now + column)
+  end function value_of
 
   !> On this rank, between steps.
   real(dp) function largest_weight(self)
     class(markers_t), intent(in) :: self
 
     largest_weight = 0
-    if (self%count > 0) largest_weight = maxval(abs(self%reals(:self%count, state_columns)))*self%weight_unit
+    if (self%length > 0) largest_weight = maxval(abs(self%reals(:self%length, w)))*self%weight_unit
   end function largest_weight
 
   !> Between steps. In single precision, changes the unit if the largest weight of all ranks has come far from it.
@@ -286,8 +318,8 @@ contains
     if (.not. is_single .or. abs(bits) <= leeway_bits) return
     self%weight_unit = scale(self%weight_unit, bits)
     !$omp parallel do
-    do i = 1, self%count
-      self%reals(i, state_columns) = real(self%reals(i, state_columns)*scale(1.0_dp, -bits), wp)
+    do i = 1, self%length
+      self%reals(i, w) = real(self%reals(i, w)*scale(1.0_dp, -bits), wp)
     end do
   end subroutine fit_unit
 
@@ -300,7 +332,7 @@ contains
 
     sums = 0
     !$omp parallel do reduction(+:sums)
-    do i = 1, self%count
+    do i = 1, self%length
       sums = sums + hash_halves(self%get(i))
     end do
     checksum = checksum_of(sums, world)
@@ -356,11 +388,11 @@ contains
 
     do i = 1, size(places)
       words(:0, i) = numbers(:, places(i))
-      do c = 1, mu_column
+      do c = 1, mu
         words(c, i) = reals(places(i), c)
       end do
-      if (ubound(words, 1) == mu_column) cycle
-      do c = mu_column + 1, all_columns
+      if (ubound(words, 1) == mu) cycle
+      do c = mu + 1, all_columns
         words(c, i) = reals(places(i), c)
       end do
     end do
@@ -375,11 +407,11 @@ contains
 
     do i = 1, size(places)
       numbers(:, places(i)) = words(:0, i)
-      do c = 1, mu_column
+      do c = 1, mu
         reals(places(i), c) = words(c, i)
       end do
-      if (ubound(words, 1) == mu_column) cycle
-      do c = mu_column + 1, all_columns
+      if (ubound(words, 1) == mu) cycle
+      do c = mu + 1, all_columns
         reals(places(i), c) = words(c, i)
       end do
     end do
@@ -416,7 +448,7 @@ contains
     if (.not. self%extend(count)) return
     taken = 0
     do c = 1, self%column_count()
-      bytes => self%column(c, self%count - count + 1, count)
+      bytes => self%column(c, self%length - count + 1, count)
       bytes = columns(taken + 1:taken + size(bytes))
       taken = taken + size(bytes)
     end do
@@ -445,6 +477,7 @@ contains
     real(wp) :: held
     integer :: i, c
 
+    self%noted_column = 0
     !$omp parallel do private(c, number, held) if (size(these) > 512)
     do i = 1, size(these)
       number = self%numbers(these(i))
@@ -461,27 +494,27 @@ contains
   !> Between steps: marker i goes to place goal(i), which may be the lent integers. Threaded.
   subroutine permute(self, goal)
     class(markers_t), intent(inout) :: self
-    integer, intent(in) :: goal(self%count)
+    integer, intent(in) :: goal(self%length)
     integer(i8), pointer, contiguous :: numbers(:)
     integer :: c, i
 
-    call c_f_pointer(c_loc(self%middle%u), numbers, [self%count])  ! in single precision it takes two columns
+    call c_f_pointer(c_loc(self%reals(1, midpoint + u)), numbers, [self%length])  ! two columns in single precision
     !$omp parallel private(c)
     !$omp do
-    do i = 1, self%count
+    do i = 1, self%length
       numbers(goal(i)) = self%numbers(i)
     end do
     !$omp do
-    do i = 1, self%count
+    do i = 1, self%length
       self%numbers(i) = numbers(i)
     end do
-    do c = 1, mu_column
+    do c = 1, mu
       !$omp do
-      do i = 1, self%count
+      do i = 1, self%length
         self%reals(goal(i), all_columns) = self%reals(i, c)
       end do
       !$omp do simd
-      do i = 1, self%count
+      do i = 1, self%length
         self%reals(i, c) = self%reals(i, all_columns)
       end do
     end do

@@ -3,10 +3,11 @@
 module gs_route
   use, intrinsic :: ieee_arithmetic, only: ieee_positive_inf, ieee_value
   use gs_circle, only: circle_t
-  use gs_kinds, only: dp, i8
+  use gs_kinds, only: dp
   use gs_layout, only: layout_t
-  use gs_markers, only: markers_t
-  use gs_precision, only: block_size, wi, wp
+  use gs_markers, only: bounds_t, markers_t
+  use gs_operands, only: psi_column => psi, zeta_column => zeta
+  use gs_precision, only: wp
   implicit none (type, external)
   private
   public :: routes_of, plane_of
@@ -20,14 +21,14 @@ module gs_route
     !> infinitely far.
     real(wp), allocatable, private :: edge(:)
     real(wp), private :: origin = 0, ranks_per_unit = 0
-    real(wp), private :: last = 0  !< of this rank's places
+    type(bounds_t) :: bounds  !< this rank's
   contains
-    procedure, non_overridable :: owner, leaving, hops_to
+    procedure, non_overridable :: owner, hops_to
   end type route_t
 
 contains
 
-  !> The plane at or behind zeta, which is in turns, in [0, 1]. The stencil computes it in the same way.
+  !> The plane at or behind zeta, which is in turns, in [0, 1]. The kernels compute it in the same way.
   elemental integer function plane_of(layout, zeta)
     type(layout_t), intent(in) :: layout
     real(wp), intent(in) :: zeta
@@ -56,8 +57,10 @@ contains
       end do
     end associate
     do k = 1, direction_count
-      both(k)%last = both(k)%edge(both(k)%rank + 1)
-      if (both(k)%rank < both(k)%size - 1) both(k)%last = nearest(both(k)%last, -1.0_wp)
+      associate (own => both(k)%bounds, edge => both(k)%edge, rank => both(k)%rank)
+        own = bounds_t(merge(zeta_column, psi_column, k == along_zeta), edge(rank), edge(rank + 1))
+        if (rank < both(k)%size - 1) own%high = nearest(own%high, -1.0_wp)
+      end associate
     end do
     routes = both(pack([along_zeta, along_radius], both%size > 1))
   end function routes_of
@@ -94,50 +97,13 @@ contains
     end do
   end function owner
 
-  !> Of a block's first `count` markers, those that another rank owns: bit i - 1 stands for its marker i.
-  pure integer(i8) function leaving(self, psi, zeta, count)
-    class(route_t), intent(in) :: self
-    real(wp), intent(in), dimension(block_size) :: psi, zeta
-    integer, intent(in) :: count
-
-    if (self%direction == along_zeta) then
-      leaving = outside(zeta, self%edge(self%rank), self%last)
-    else
-      leaving = outside(psi, self%edge(self%rank), self%last)
-    end if
-    leaving = iand(leaving, maskr(count, i8))
-  end function leaving
-
-  pure integer(i8) function outside(place, low, high)
-    real(wp), intent(in) :: place(block_size)
-    real(wp), value :: low, high
-    integer, parameter :: lanes = min(bit_size(0_wi), block_size)
-    integer :: i, before
-    integer(wi), parameter :: bit(lanes) = [(shiftl(1_wi, i), i=0, lanes - 1)]
-    integer(wi) :: bits
-
-    outside = 0
-    do before = 0, block_size - 1, lanes
-      bits = 0
-      do i = 1, lanes
-        bits = ior(bits, iand(bit(i), ior(merge(-1_wi, 0_wi, place(before + i) < low), &
-                                          merge(-1_wi, 0_wi, place(before + i) > high))))
-      end do
-      outside = ior(outside, shiftl(iand(int(bits, i8), maskr(lanes, i8)), before))
-    end do
-  end function outside
-
   !> The shortest way to the owner of marker i: positive to the right, which also takes a tie.
   pure integer function hops_to(self, markers, i) result(hops)
     class(route_t), intent(in) :: self
     type(markers_t), intent(in) :: markers
     integer, intent(in) :: i
 
-    if (self%direction == along_zeta) then
-      hops = self%owner(markers%zeta_of(i)) - self%rank
-    else
-      hops = self%owner(markers%psi_of(i)) - self%rank
-    end if
+    hops = self%owner(markers%value_of(self%bounds%column, i)) - self%rank
     if (hops < 0) hops = hops + self%size
     if (hops > self%size/2) hops = hops - self%size
   end function hops_to

@@ -6,7 +6,7 @@ module gs_sorting
   use omp_lib, only: omp_get_max_threads
   use gs_kinds, only: i8
   use gs_layout, only: share_edge
-  use gs_markers, only: markers_t, scratch_t
+  use gs_markers, only: markers_t, view_t
   use gs_patch, only: patch_t
   use gs_precision, only: block_size, wp
   implicit none (type, external)
@@ -30,22 +30,23 @@ contains
     integer, allocatable :: tally(:, :), edge(:)
     integer, pointer, contiguous :: goal(:)
     type(bands_t) :: bands
-    type(scratch_t) :: lent
+    type(view_t) :: view
     integer :: slices, s, b
 
+    view = markers%view()
+    if (view%count == 0) return
     bands = bands_of(patch)
     slices = omp_get_max_threads()
-    edge = int(share_edge(int(markers%blocks(), i8), [(s, s=0, slices)], slices))
+    edge = int(share_edge(int(view%blocks, i8), [(s, s=0, slices)], slices))
     allocate (tally(0:2*bands%first_bin(size(bands%pitch)) - 1, slices), source=0)
 
-    lent = markers%scratch()
-    goal(1:size(lent%integers)) => lent%integers
+    goal(1:size(view%spare_integers)) => view%spare_integers
     !$omp parallel private(b)
     !$omp do
     do s = 1, slices
       do b = edge(s) + 1, edge(s + 1)
-        call find_bins(bands, markers%in_block(b), markers%now%psi(:, b), markers%now%theta(:, b), &
-                       markers%now%zeta(:, b), lent%integers(:, b), tally(:, s))
+        call find_bins(bands, view%in_block(b), view%psi(:, b), view%theta(:, b), view%zeta(:, b), &
+                       view%spare_integers(:, b), tally(:, s))
       end do
     end do
     !$omp single
@@ -53,11 +54,10 @@ contains
     !$omp end single
     !$omp do
     do s = 1, slices
-      call bins_to_places(tally(:, s), goal(edge(s)*block_size + 1:min(edge(s + 1)*block_size, markers%count)))
+      call bins_to_places(tally(:, s), goal(edge(s)*block_size + 1:min(edge(s + 1)*block_size, markers%count())))
     end do
     !$omp end parallel
     call markers%permute(goal)
-    call markers%pad()
   end subroutine sort_markers
 
   pure type(bands_t) function bands_of(patch) result(bands)

@@ -2,17 +2,21 @@
 !>
 !> Charge, mass and temperature are over the main ion's. Velocities are in the species' own thermal speed.
 module gs_species
-  use gs_deck, only: deck_t
+  use gs_errors, only: error_t
   use gs_grid, only: grid_t
   use gs_kinds, only: dp, i8, two_pi
   use gs_markers, only: markers_t
+  use gs_operands, only: motion_t
   use gs_plasma, only: plasma_t
+  use gs_precision, only: wp
   use gs_profile, only: charge_electrons_phase, charge_phase, push_electrons_phase, push_phase, &
                         shift_electrons_phase, shift_phase
+  use gs_settings, only: settings_t
   use gs_surface, only: surface_t
+  use gs_text, only: grouped, only_if, rounded
   implicit none (type, external)
   private
-  public :: new_ions, new_electrons
+  public :: new_ions, new_electrons, weight_limit
 
   integer, parameter, public :: ions = 1, electrons = 2
 
@@ -30,48 +34,48 @@ module gs_species
     integer :: sort_every = 0                    !< steps
     integer :: push_phase = push_phase, shift_phase = shift_phase, charge_phase = charge_phase
     type(markers_t) :: markers
-    !> After a push, on this rank; after a shift, on all ranks. It sets the quantum of every sum over the markers.
-    real(dp) :: largest_weight = 0
+    real(dp) :: own_largest = 0                  !< |w| on this rank, since the last push
+    real(dp) :: largest_weight = 0               !< |w| on all ranks, as last agreed; it sets the quanta of all sums
   contains
-    procedure, non_overridable :: speed
+    procedure, non_overridable :: speed, motion, check_count, judge_weights
   end type species_t
 
 contains
 
-  type(species_t) function new_ions(deck, plasma, grid) result(self)
-    type(deck_t), intent(in) :: deck
+  type(species_t) function new_ions(settings, plasma, grid) result(self)
+    type(settings_t), intent(in) :: settings
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
 
     self%noun = "marker"
-    self%density_gradient = deck%number("kappan")
-    self%temperature_gradient = deck%number("kappati")
+    self%density_gradient = settings%kappan
+    self%temperature_gradient = settings%kappati
     self%dt = plasma%dt
-    self%count = grid%marker_count(deck%whole("micell"))
-    self%sort_every = deck%whole("sort_every")
+    self%count = grid%marker_count(settings%micell)
+    self%sort_every = settings%sort_every
   end function new_ions
 
   !> Of `mecell` electrons a cell, all or so many as are expected to be trapped.
-  type(species_t) function new_electrons(deck, plasma, grid) result(self)
-    type(deck_t), intent(in) :: deck
+  type(species_t) function new_electrons(settings, plasma, grid) result(self)
+    type(settings_t), intent(in) :: settings
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
 
     self%noun = "electron"
     self%index = electrons
-    self%charge = deck%number("qelectron")/deck%number("qion")
-    self%mass = deck%number("aelectron")/deck%number("aion")
-    self%temperature = 1/deck%number("tite")
-    self%density_gradient = deck%number("kappan")
-    self%temperature_gradient = deck%number("kappate")
-    self%dt = plasma%dt/(2*deck%whole("ncycle"))
+    self%charge = settings%qelectron/settings%qion
+    self%mass = settings%aelectron/settings%aion
+    self%temperature = 1/settings%tite
+    self%density_gradient = settings%kappan
+    self%temperature_gradient = settings%kappate
+    self%dt = plasma%dt/(2*settings%ncycle)
     self%gyro_averaged = .false.
     self%hybrid = .true.
-    self%trapped = deck%whole("etrap") == 1
+    self%trapped = settings%etrap == 1
     if (self%trapped) self%share = trapped_share(plasma)
-    self%count = max(nint(self%share*deck%number("mecell")*(grid%node_count + 1), i8), 1_i8)*grid%plane_count
+    self%count = max(nint(self%share*settings%mecell*(grid%node_count + 1), i8), 1_i8)*grid%plane_count
     ! They are pushed 3 ncycle nhybrid times as often as the ions, so a sort pays so much sooner.
-    self%sort_every = ceiling(deck%number("sort_every")/(3*deck%number("ncycle")*deck%number("nhybrid")))
+    self%sort_every = ceiling(settings%sort_every/(3.0_dp*settings%ncycle*settings%nhybrid))
     self%push_phase = push_electrons_phase
     self%shift_phase = shift_electrons_phase
     self%charge_phase = charge_electrons_phase
@@ -109,10 +113,68 @@ contains
     trapped_share = sum(trapped)/(sum(volume)*sum(maxwellian)*erf(most))
   end function trapped_share
 
+  !> The constants of its equations, in the present unit of weight.
+  pure type(motion_t) function motion(self, plasma) result(m)
+    class(species_t), intent(in) :: self
+    type(plasma_t), intent(in) :: plasma
+
+    associate (unit => self%markers%weight_unit, z_over_t => self%charge/self%temperature, c => self%speed())
+      m = motion_t(self%gyro_averaged, self%hybrid, real(plasma%rho, wp), real(plasma%flow, wp), &
+                   real(plasma%envelope_centre, wp), real(plasma%envelope_sharpness, wp), &
+                   real(self%density_gradient, wp), real(self%temperature_gradient, wp), &
+                   n=real(merge(unit, 0.0_dp, plasma%nonlinear), wp), p=real(unit*plasma%parallel_nonlinearity, wp), &
+                   dt=real(self%dt, wp), inner_psi=real(plasma%inner_wall**2/2, wp), &
+                   outer_psi=real(plasma%outer_wall**2/2, wp), farthest_psi=real(plasma%equilibrium%farthest_psi, wp), &
+                   speed=real(c, wp), drift=real(1/z_over_t, wp), force=real(c*z_over_t, wp), &
+                   rho_per_u=real(plasma%rho/(z_over_t*c), wp), work=real([z_over_t*c, plasma%rho, 0.0_dp], wp))
+      m%force = m%force*m%p
+      if (self%hybrid) m%work = real([0.0_dp, 0.0_dp, z_over_t], wp)
+    end associate
+  end function motion
+
   !> The thermal speed, in v_ti.
   elemental real(dp) function speed(self)
     class(species_t), intent(in) :: self
 
     speed = sqrt(self%temperature/self%mass)
   end function speed
+
+  !> Of all ranks.
+  subroutine check_count(self, found, error)
+    class(species_t), intent(in) :: self
+    integer(i8), intent(in) :: found
+    type(error_t), intent(inout) :: error
+
+    if (found == self%count .or. error%raised()) return
+    call error%fail("the "//self%noun//" count has changed from "//grouped(self%count)//" to "//grouped(found)// &
+                    "; the likely cause is the shifter or the network under it: try `gyroshift selftest`")
+  end subroutine check_count
+
+  !> The most |w|. In a linear run, its square must still fit a double.
+  pure real(dp) function weight_limit(plasma)
+    type(plasma_t), intent(in) :: plasma
+
+    weight_limit = merge(1000.0_dp, 1.0e140_dp, plasma%nonlinear)
+  end function weight_limit
+
+  !> Takes the largest of all ranks, and fails if the run cannot go on with it.
+  subroutine judge_weights(self, plasma, largest, error)
+    class(species_t), intent(inout) :: self
+    type(plasma_t), intent(in) :: plasma
+    real(dp), intent(in) :: largest
+    type(error_t), intent(inout) :: error
+
+    self%largest_weight = largest
+    if (error%raised() .or. largest <= weight_limit(plasma)) return
+    if (largest >= huge(largest)) then
+      call error%fail("a marker is NaN or infinite, or has left the torus; the likely cause is a time step too "// &
+                      "long for the field: lower tstep, dt or amplitude"//only_if(self%hybrid, ", or raise ncycle"))
+    else if (plasma%nonlinear) then
+      call error%fail("the weights have run away to "//rounded(largest, 3)//"; the likely cause is too long a "// &
+                      "time step, too large an amplitude or too few markers: lower tstep or amplitude, or raise micell")
+    else
+      call error%fail("the weights have grown to "//rounded(largest, 3)//", where double precision soon "// &
+                      "overflows; start from a smaller amplitude, or lower tstep if the growth is numerical")
+    end if
+  end subroutine judge_weights
 end module gs_species

@@ -30,17 +30,17 @@ contains
     if (.not. allocated(self%columns)) allocate (self%columns(markers%column_count()))
     self%count = 0
     do c = 1, size(self%columns)
-      bytes = size(markers%column(c, 1, markers%count), kind=i8)
+      bytes = size(markers%column(c, 1, markers%count()), kind=i8)
       if (allocated(self%columns(c)%bytes)) then
         if (size(self%columns(c)%bytes, kind=i8) >= bytes) cycle
         deallocate (self%columns(c)%bytes)
       end if
       allocate (self%columns(c)%bytes(bytes + bytes/8), stat=status)
       if (status == 0) cycle
-      call markers%error%fail("cannot allocate memory for a copy of "//grouped(int(markers%count, i8))//" markers")
+      call markers%error%fail("cannot allocate memory for a copy of "//grouped(int(markers%count(), i8))//" markers")
       return
     end do
-    self%count = markers%count
+    self%count = markers%count()
     !$omp parallel do
     do c = 1, size(self%columns)
       call copy_out(markers%column(c, 1, self%count), self%columns(c)%bytes)
@@ -52,12 +52,12 @@ contains
     type(markers_t), intent(inout) :: markers
     integer :: c
 
-    markers%count = self%count
+    call markers%shrink(0)
+    if (.not. markers%extend(self%count)) return
     !$omp parallel do
     do c = 1, size(self%columns)
       if (self%count > 0) call copy_in(self%columns(c)%bytes, markers%column(c, 1, self%count))
     end do
-    call markers%pad()
   end subroutine put_back
 
   subroutine copy_out(column, kept)

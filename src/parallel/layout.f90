@@ -4,7 +4,6 @@ module gs_layout
   use omp_lib, only: omp_get_max_threads
   use gs_circle, only: circle_t, new_circle
   use gs_group, only: group_t
-  use gs_imbalance, only: imbalance_t
   use gs_kinds, only: i8
   use gs_profile, only: profile_t
   implicit none (type, external)
@@ -25,9 +24,8 @@ module gs_layout
     integer :: own_planes = 1      !< of a domain
     integer :: first_plane = 0     !< of this domain, counting from 0
     type(profile_t), pointer :: profile => null()
-    type(imbalance_t), pointer :: imbalance => null()  !< like the profile, shared by all copies of the layout
   contains
-    procedure, non_overridable :: begin_phase, piece_size, release
+    procedure, non_overridable :: piece_size, release
   end type layout_t
 
 contains
@@ -41,7 +39,6 @@ contains
     layout%world = world
     layout%world%overlap = overlap
     layout%profile => world%profile
-    allocate (layout%imbalance)
     layout%toroidal = new_circle(layout%world, world%size/(patches*parts), patches*parts)
     layout%radial = new_circle(layout%world, patches, parts)
     layout%intradomain = layout%world%subgroup(world%rank/parts)
@@ -60,17 +57,7 @@ contains
     call self%intradomain%release()
     call self%section%release()
     call self%shell%release()
-    deallocate (self%imbalance)
   end subroutine release
-
-  !> For the six phases, which may have extra work injected.
-  subroutine begin_phase(self, phase)
-    class(layout_t), intent(in) :: self
-    integer, intent(in) :: phase
-
-    call self%profile%enter(phase)
-    call self%imbalance%begin_phase(phase)
-  end subroutine begin_phase
 
   !> How many of `count` items of marker work a thread takes at a time.
   integer function piece_size(self, count)

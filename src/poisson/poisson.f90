@@ -10,7 +10,6 @@ module gs_poisson
   use gs_elements, only: elements_t
   use gs_errors, only: error_t
   use gs_grid, only: grid_t, span_t
-  use gs_imbalance, only: whole_rank
   use gs_kinds, only: dp, i8
   use gs_layout, only: layout_t, share_edge
   use gs_patch, only: patch_t, rings_of, rings_t
@@ -138,9 +137,6 @@ contains
     type(error_t), intent(inout) :: error
     integer :: k
 
-    !$omp parallel if (self%layout%imbalance%thread /= whole_rank)
-    call self%layout%imbalance%hold_up_thread()  ! the solver's own parallel regions are in C
-    !$omp end parallel
     associate (parts => self%layout%intradomain, first => self%first_node)
       if (self%distributed) then
         do k = 0, self%layout%own_planes - 1

@@ -12,7 +12,7 @@
 
 #include <omp.h>
 
-#include "../base/vector_bytes.h"
+#include "../numbers/vector_bytes.h"
 
 enum { lanes = 16, width = VECTOR_BYTES / 4, most_degree = 64 };
 enum { usual = 8 }; /* every chunk has at least so many diagonals, so that the loop over the rest is seldom entered */

@@ -13,16 +13,17 @@ module gs_collisions
   use gs_kicks, only: kicks_t, new_kicks
   use gs_kinds, only: dp, i8
   use gs_layout, only: layout_t
-  use gs_lookup, only: lookup_t
-  use gs_markers, only: scratch_t
+  use gs_lookup, only: find_inverse_b
+  use gs_markers, only: view_t
   use gs_patch, only: patch_t
   use gs_plasma, only: plasma_t
   use gs_precision, only: block_size, wp
   use gs_random, only: for_collisions, random_bits, stream_key
   use gs_species, only: ions, species_t
+  use gs_tables, only: tables_t
   implicit none (type, external)
   private
-  public :: new_collider, markers_in_strip
+  public :: new_collider, markers_in_strip, kicks_a_step, strip_words
 
   !> A bin lies between two rings, and is one of up to 16 sectors.
   integer, parameter :: most_sectors = 16, expected_markers = 256
@@ -83,6 +84,21 @@ contains
     end associate
   end function markers_in_strip
 
+  pure integer function kicks_a_step(plasma)
+    type(plasma_t), intent(in) :: plasma
+
+    kicks_a_step = ceiling(plasma%dt*plasma%collision_rate/longest_kick)
+  end function kicks_a_step
+
+  !> The sums of all bins between two rings.
+  pure integer function strip_words(grid, marker_count)
+    type(grid_t), intent(in) :: grid
+    integer(i8), intent(in) :: marker_count
+
+    strip_words = terms*moments*int(min(max(markers_in_strip(grid, marker_count, 0)/expected_markers, 1.0_dp), &
+                                        real(most_sectors, dp)))
+  end function strip_words
+
   type(collider_t) function new_collider(plasma, patch, layout, marker_count, seed) result(self)
     type(plasma_t), intent(in) :: plasma
     type(patch_t), intent(in) :: patch
@@ -91,7 +107,7 @@ contains
     integer, intent(in) :: seed
 
     self%layout = layout
-    self%kick_count = ceiling(plasma%dt*plasma%collision_rate/longest_kick)
+    self%kick_count = kicks_a_step(plasma)
     self%kicks = new_kicks(plasma%dt*plasma%collision_rate/self%kick_count)
     self%ghosts = new_ghosts(plasma, patch%grid_t, layout)
     self%own = patch%own
@@ -100,21 +116,20 @@ contains
     self%strips = patch%last_ring
     self%inner_wall = real(plasma%inner_wall, wp)
     self%strips_per_radius = real(1/patch%spacing, wp)
-    self%sectors = int(min(max(markers_in_strip(patch, marker_count, 0)/expected_markers, 1.0_dp), &
-                           real(most_sectors, dp)))
+    self%sectors = strip_words(patch%grid_t, marker_count)/(terms*moments)
     self%bits = min(62 - exponent(markers_in_strip(patch, marker_count, patch%last_ring - 1)), 50) - spare_bits
   end function new_collider
 
   !> Collective, between steps. A marker's kicks depend on its identity and the step alone.
-  subroutine collide(self, lookup, step, species)
+  subroutine collide(self, tables, step, species)
     class(collider_t), intent(in) :: self
-    type(lookup_t), intent(in) :: lookup
+    type(tables_t), intent(in) :: tables
     integer, intent(in) :: step
     type(species_t), intent(inout) :: species
     integer(i8), allocatable :: sums(:), own(:)
     real(wp), allocatable :: factors(:, :)
     real(dp) :: quanta(terms)
-    type(scratch_t) :: lent
+    type(view_t) :: view
     integer(i8) :: key
     integer :: bins, piece, b
 
@@ -122,18 +137,16 @@ contains
     key = stream_key(self%seed, species%index - ions, for_collisions, step)
     quanta = 2.0_dp**self%bits
     quanta(terms) = quanta_per_unit(species%largest_weight/species%markers%weight_unit, self%bits)
-    lent = species%markers%scratch()
-    piece = self%layout%piece_size(species%markers%blocks())
+    view = species%markers%view()
+    piece = self%layout%piece_size(view%blocks)
     allocate (sums(terms*moments*bins), source=0_i8)
     !$omp parallel private(own)
     allocate (own(size(sums)), source=0_i8)
     !$omp do schedule(dynamic, piece)
-    do b = 1, species%markers%blocks()
-      associate (m => species%markers, now => species%markers%now)
-        call self%kick_block(lookup, key, quanta, m%in_block(b), m%identity(:, b), now%psi(:, b), now%theta(:, b), &
-                             now%weight(:, b), now%u(:, b), m%mu(:, b), lent%integers(:, b), lent%reals(:, b, 1), &
-                             lent%reals(:, b, 2), own)
-      end associate
+    do b = 1, view%blocks
+      call self%kick_block(tables, key, quanta, view%in_block(b), view%identity(:, b), view%psi(:, b), &
+                           view%theta(:, b), view%weight(:, b), view%u(:, b), view%mu(:, b), &
+                           view%spare_integers(:, b), view%spare_reals(:, b, 1), view%spare_reals(:, b, 2), own)
     end do
     !$omp end do nowait
     !$omp critical (collisions)
@@ -148,11 +161,10 @@ contains
       factors(:, b) = restoring(sums(terms*moments*b + 1:terms*moments*(b + 1)), quanta)
     end do
     !$omp parallel do schedule(dynamic, piece)
-    do b = 1, species%markers%blocks()
-      call restore(factors, lent%integers(:, b), lent%reals(:, b, 1), lent%reals(:, b, 2), &
-                   species%markers%now%weight(:, b))
+    do b = 1, view%blocks
+      call restore(factors, view%spare_integers(:, b), view%spare_reals(:, b, 1), view%spare_reals(:, b, 2), &
+                   view%weight(:, b))
     end do
-    call species%markers%pad()
   end subroutine collide
 
   !> Collective. Sums the bins over all ranks, two patches' too where their edge cuts a strip.
@@ -169,10 +181,10 @@ contains
   end subroutine add_up
 
   !> Changes u and mu, and adds the markers' terms to their bins' equations.
-  pure subroutine kick_block(self, lookup, key, quanta, count, identity, psi, theta, w, u, mu, bin, momentum_shape, &
+  pure subroutine kick_block(self, tables, key, quanta, count, identity, psi, theta, w, u, mu, bin, momentum_shape, &
                              energy_shape, sums)
     class(collider_t), intent(in) :: self
-    type(lookup_t), intent(in) :: lookup
+    type(tables_t), intent(in) :: tables
     integer(i8), intent(in) :: key, identity(block_size)
     real(dp), intent(in) :: quanta(terms)
     integer, intent(in) :: count
@@ -191,7 +203,7 @@ contains
     bin = min(max(int((r - self%inner_wall)*self%strips_per_radius), self%held%first), &
               min(self%held%last, self%strips - 1))
     bin = (bin - self%held%first)*self%sectors + min(int(theta*real(self%sectors, wp)), self%sectors - 1)
-    call lookup%find_inverse_b(r, theta, inverse_b)
+    call find_inverse_b(tables, r, theta, inverse_b)
     b = 1/inverse_b
     parallel = u*b
     across = 2*mu*b

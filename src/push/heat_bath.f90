@@ -7,11 +7,12 @@ module gs_heat_bath
   use gs_grid, only: grid_t
   use gs_kinds, only: dp, i8
   use gs_layout, only: layout_t
-  use gs_lookup, only: lookup_t
-  use gs_markers, only: markers_t, scratch_t
+  use gs_lookup, only: find_inverse_b
+  use gs_markers, only: markers_t, view_t
   use gs_plasma, only: plasma_t
   use gs_precision, only: block_size, wp
   use gs_species, only: species_t
+  use gs_tables, only: tables_t
   implicit none (type, external)
   private
   public :: apply_heat_bath
@@ -19,9 +20,9 @@ module gs_heat_bath
 contains
 
   !> Collective, between steps. One reduction serves all species.
-  subroutine apply_heat_bath(plasma, lookup, grid, layout, species)
+  subroutine apply_heat_bath(plasma, tables, grid, layout, species)
     type(plasma_t), intent(in) :: plasma
-    type(lookup_t), intent(in) :: lookup
+    type(tables_t), intent(in) :: tables
     type(grid_t), intent(in) :: grid
     type(layout_t), intent(in) :: layout
     type(species_t), intent(inout) :: species(:)
@@ -31,13 +32,13 @@ contains
 
     rings = grid%last_ring + 1
     do s = size(species), 1, -1
-      call layout%begin_phase(species(s)%push_phase)
+      call layout%profile%enter(species(s)%push_phase)
       quanta(s) = quanta_per_unit(species(s)%largest_weight/species(s)%markers%weight_unit, 44)  ! 18 bits for E
-      sums(3*rings*(s - 1) + 1:3*rings*s) = binned(lookup, grid, layout, quanta(s), species(s)%markers)
+      sums(3*rings*(s - 1) + 1:3*rings*s) = binned(tables, grid, layout, quanta(s), species(s)%markers)
     end do
     call layout%world%add_up(sums)
     do s = 1, size(species)
-      call layout%begin_phase(species(s)%push_phase)
+      call layout%profile%enter(species(s)%push_phase)
       associate (own => sums(3*rings*(s - 1) + 1:))
         mean = [(total(own(2*i - 1:2*i), quanta(s))/max(own(2*rings + i), 1_i8), i=1, rings)]
       end associate
@@ -46,28 +47,28 @@ contains
   end subroutine apply_heat_bath
 
   !> Each ring's exact sum, and then each ring's count. It leaves E - 3/2 and the ring in scratch space.
-  function binned(lookup, grid, layout, quanta, markers) result(sums)
-    type(lookup_t), intent(in) :: lookup
+  function binned(tables, grid, layout, quanta, markers) result(sums)
+    type(tables_t), intent(in) :: tables
     type(grid_t), intent(in) :: grid
     type(layout_t), intent(in) :: layout
     real(dp), intent(in) :: quanta
     type(markers_t), intent(inout), target :: markers
     integer(i8) :: sums(3*(grid%last_ring + 1))
     integer(i8), allocatable :: own(:)  ! a reduction clause would put this copy on the thread's stack
-    type(scratch_t) :: lent
+    type(view_t) :: view
     integer :: rings, piece, b, i
 
     rings = grid%last_ring + 1
-    lent = markers%scratch()
-    piece = layout%piece_size(markers%blocks())
+    view = markers%view()
+    piece = layout%piece_size(view%blocks)
     sums = 0
     !$omp parallel private(own)
     allocate (own(size(sums)), source=0_i8)
     !$omp do schedule(dynamic, piece)
-    do b = 1, markers%blocks()
-      call bin_block(lookup, grid, markers%in_block(b), markers%now%psi(:, b), markers%now%theta(:, b), &
-                     markers%now%u(:, b), markers%mu(:, b), markers%now%weight(:, b), quanta, lent%reals(:, b, 1), &
-                     lent%integers(:, b), own(:2*rings), own(2*rings + 1:))
+    do b = 1, view%blocks
+      call bin_block(tables, grid, view%in_block(b), view%psi(:, b), view%theta(:, b), view%u(:, b), view%mu(:, b), &
+                     view%weight(:, b), quanta, view%spare_reals(:, b, 1), view%spare_integers(:, b), own(:2*rings), &
+                     own(2*rings + 1:))
     end do
     !$omp end do nowait
     !$omp critical (heat_bath)
@@ -82,20 +83,19 @@ contains
     type(layout_t), intent(in) :: layout
     real(wp), intent(in), contiguous :: change(:)
     type(markers_t), intent(inout), target :: markers
-    type(scratch_t) :: lent
+    type(view_t) :: view
     integer :: piece, b
 
-    lent = markers%scratch()
-    piece = layout%piece_size(markers%blocks())
+    view = markers%view()
+    piece = layout%piece_size(view%blocks)
     !$omp parallel do schedule(dynamic, piece)
-    do b = 1, markers%blocks()
-      call cool_block(change, lent%reals(:, b, 1), lent%integers(:, b), markers%now%weight(:, b))
+    do b = 1, view%blocks
+      call cool_block(change, view%spare_reals(:, b, 1), view%spare_integers(:, b), view%weight(:, b))
     end do
-    call markers%pad()
   end subroutine cool
 
-  pure subroutine bin_block(lookup, grid, count, psi, theta, u, mu, w, quanta, excess_energy, ring, sums, counts)
-    type(lookup_t), intent(in) :: lookup
+  pure subroutine bin_block(tables, grid, count, psi, theta, u, mu, w, quanta, excess_energy, ring, sums, counts)
+    type(tables_t), intent(in) :: tables
     type(grid_t), intent(in) :: grid
     integer, intent(in) :: count
     real(wp), intent(in), dimension(block_size) :: psi, theta, u, mu, w
@@ -110,7 +110,7 @@ contains
     inner_wall = real(grid%radius(0), wp)
     rings_per_radius = real(1/grid%spacing, wp)
     r = sqrt(2*psi)
-    call lookup%find_inverse_b(r, theta, inverse_b)
+    call find_inverse_b(tables, r, theta, inverse_b)
     do i = 1, block_size
       b = 1/inverse_b(i)
       excess_energy(i) = 0.5_wp*(u(i)*b)**2 + mu(i)*b - 1.5_wp

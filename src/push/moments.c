@@ -1,5 +1,5 @@
 /* The loops of collisions.f90 between markers and their bins, of which gfortran 12 makes gathers and scatters. */
-#include "../markers/stencil.h"
+#include "../kernels/vector/stencil.h"
 
 typedef real Four __attribute__((vector_size(4 * REAL_BYTES), aligned(REAL_BYTES)));
 typedef double Terms __attribute__((vector_size(32), aligned(8)));

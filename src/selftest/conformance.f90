@@ -12,6 +12,7 @@ module gs_conformance
   use gs_layout, only: layout_t, new_layout
   use gs_marker, only: hash_halves, marker_t
   use gs_markers, only: markers_t
+  use gs_operands, only: at_midpoint => midpoint, start
   use gs_precision, only: block_size, wi, wp
   use gs_random, only: hash, new_stream, stream_t
   use gs_route, only: along_radius, along_zeta, routes_of
@@ -142,8 +143,8 @@ contains
     type(markers_t), intent(inout) :: markers
     integer :: i
 
-    call markers%set_midpoint(midpoint)
-    do i = 1, markers%count
+    call markers%set_state(merge(at_midpoint, start, midpoint))
+    do i = 1, markers%count()
       call markers%set(i, c%marker_of(identity_of(markers, i), shift, midpoint))
     end do
   end subroutine set_states
@@ -155,16 +156,18 @@ contains
     type(markers_t), intent(inout) :: markers
     integer :: i
 
-    call markers%set_midpoint(midpoint)
+    call markers%set_state(merge(at_midpoint, start, midpoint))
     intact = all([(all(hash_halves(markers%get(i)) == &
-                       hash_halves(c%marker_of(identity_of(markers, i), shift, midpoint))), i=1, markers%count)])
+                       hash_halves(c%marker_of(identity_of(markers, i), shift, midpoint))), i=1, markers%count())])
   end function states_intact
 
   pure integer(i8) function identity_of(markers, i)
     type(markers_t), intent(in) :: markers
     integer, intent(in) :: i
+    type(marker_t) :: m
 
-    identity_of = markers%identity(mod(i - 1, block_size) + 1, (i - 1)/block_size + 1)
+    m = markers%get(i)
+    identity_of = m%identity
   end function identity_of
 
   !> Zeta, or psi between walls at 0 and 1.
@@ -231,7 +234,7 @@ contains
 
     call make_shifter(name, c%layout, routes_of(c%layout, [0.0_dp, 1.0_dp]), c%options, shifter, error)
     if (markers%extend(c%count_from(c%layout%world%rank))) then
-      do i = 1, markers%count
+      do i = 1, markers%count()
         call markers%set(i, marker_t(identity=number_of(c%layout%world%rank, i)))
       end do
     end if
@@ -271,7 +274,7 @@ contains
     do
       outcome = outcome_t()
       call shift_freely(shifter, markers, outcome)
-      if (.not. all([(c%is_own(identity_of(markers, i), shifts_a_case), i=1, markers%count)])) then
+      if (.not. all([(c%is_own(identity_of(markers, i), shifts_a_case), i=1, markers%count())])) then
         call broken%fail("after a free shift, rank "//str(c%layout%world%rank)//" has a marker that is not its own")
       end if
       if (.not. must_repeat(shifter, markers, outcome, agreement, error)) return
@@ -304,13 +307,13 @@ contains
       end do
     end do
     start = "after shift "//str(shift)//", rank "//str(c%layout%world%rank)
-    if (count(due) /= markers%count) then
-      call error%fail(start//" has "//str(markers%count)//" markers instead of "//str(count(due)))
+    if (count(due) /= markers%count()) then
+      call error%fail(start//" has "//str(markers%count())//" markers instead of "//str(count(due)))
       return
     end if
     intact = states_intact(c, shift, .false., markers)
     if (intact .and. ends_at_midpoint(shift)) intact = states_intact(c, shift, .true., markers)
-    do i = 1, markers%count
+    do i = 1, markers%count()
       number = identity_of(markers, i)
       rank = shiftr(number, 32)
       place = ibits(number, 0, 32)

@@ -44,7 +44,7 @@ contains
     layout = new_layout(world, world%size, 1, 1, .false.)
     call make_shifter(name, layout, routes_of(layout, [0.0_dp, 1.0_dp]), shifter_options_t(64, 1), shifter, error)
     if (markers%extend(2*max_reach + 1)) then
-      do i = 1, markers%count
+      do i = 1, markers%count()
         call markers%set(i, marker_t(zeta=(layout%toroidal%rank_at(i - max_reach - 1) + 0.5_dp)/world%size))
       end do
     end if

@@ -40,7 +40,7 @@ contains
     if (error%raised()) return
     machine%fabric = fabric_for(world, names, "mpi")
     if (keys%whole("print_values") == 1) then
-      call check_stored_values(world, names(1)%text, .true., error)
+      call check_stored_values(world, names(1)%text, keys%text("kernels"), .true., error)
       return
     end if
     call say_layout(world, machine, cut_t(domains=world%size))
@@ -66,7 +66,7 @@ contains
     call world%say("testing "//name)  ! a broken stack may hang or crash before there is a verdict
     call check_conformance(world, name, keys%whole("cases"), keys%whole("seed"), merge(3, 1, threaded), problem)
     if (.not. problem%raised()) call check_independence(world, name, problem)
-    if (.not. problem%raised()) call check_stored_values(world, name, .false., problem)
+    if (.not. problem%raised()) call check_stored_values(world, name, keys%text("kernels"), .false., problem)
     passes = .not. problem%raised()
     if (passes) then
       call world%say(padded(name, 15)//" pass: "//counted(keys%whole("cases"), "conformance case")// &

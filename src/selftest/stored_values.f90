@@ -29,16 +29,16 @@ module gs_stored_values
 contains
 
   !> Collective, on any number of ranks. The error names each value that is off.
-  subroutine check_stored_values(world, shifter, show, error)
+  subroutine check_stored_values(world, shifter, kernels, show, error)
     type(group_t), intent(in) :: world
-    character(*), intent(in) :: shifter
+    character(*), intent(in) :: shifter, kernels
     logical, intent(in) :: show
     type(error_t), intent(inout) :: error
     real(dp) :: values(value_count)
     integer :: run, i
 
     do run = 1, size(run_keys)
-      call short_run(world, shifter, run_keys(run), values, error)
+      call short_run(world, shifter, run_keys(run)//" kernels="//kernels, values, error)
       if (error%raised()) return
       if (show) then
         do i = 1, value_count, 4

@@ -90,11 +90,11 @@ contains
     self%refused = 0
     call self%holes%clear(markers)
     forwarded = 0
-    chunks = chunks_in(markers%count)
+    chunks = chunks_in(markers%count())
     if (markers%error%raised()) chunks = 0
     !$omp parallel private(found, lane, start, thread) reduction(+:forwarded)
     thread = omp_get_thread_num()
-    call self%layout%imbalance%hold_up_thread()
+    call self%layout%profile%thread_starts()
     !$omp do schedule(dynamic, chunks/100 + 1)
     do c = 1, chunks
       call scan_chunk(self%route, markers, (c - 1)*chunk_size + 1, max_reach, self%of_thread(thread)%movers, found, &

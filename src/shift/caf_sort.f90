@@ -67,7 +67,7 @@ contains
       first = first + count
     end do
     call end_hop(self)
-    markers%count = self%staying
+    call markers%shrink(self%staying)
     do i = 1, size(self%lanes)
       call markers%append_columns(arrivals_in(self%lanes(i), self%turn), inbox(1:, self%lanes(i), self%turn))
     end do
@@ -82,11 +82,11 @@ contains
     logical, allocatable :: goes_left(:)
     integer :: i, lefts
 
-    call self%holes%pair_with_tail(markers%count, these, those)
+    call self%holes%pair_with_tail(markers%count(), these, those)
     call markers%swap(these, those)
     lefts = self%movers%count(-1)
-    places = [(i, i=self%staying + 1, markers%count)]
-    goes_left = [(self%route%hops_to(markers, i) < 0, i=self%staying + 1, markers%count)]
+    places = [(i, i=self%staying + 1, markers%count())]
+    goes_left = [(self%route%hops_to(markers, i) < 0, i=self%staying + 1, markers%count())]
     call markers%swap(pack(places(:lefts), .not. goes_left(:lefts)), pack(places(lefts + 1:), goes_left(lefts + 1:)))
   end subroutine partition
 end module gs_caf_sort

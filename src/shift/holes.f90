@@ -27,11 +27,11 @@ contains
     self%count = 0
     self%filled = 0
     if (allocated(self%place)) then
-      if (size(self%place) >= markers%count) return
+      if (size(self%place) >= markers%count()) return
       deallocate (self%place)
     end if
-    allocate (self%place(markers%count + markers%count/8), stat=status)
-    call check_queues(status, markers%count, markers%error)
+    allocate (self%place(markers%count() + markers%count()/8), stat=status)
+    call check_queues(status, markers%count(), markers%error)
   end subroutine clear
 
   subroutine add(self, places)
@@ -51,7 +51,7 @@ contains
     integer :: places(piece), in_holes, old_count, first, last, i
 
     in_holes = min(count, self%count - self%filled)
-    old_count = markers%count
+    old_count = markers%count()
     if (.not. markers%extend(count - in_holes)) return
     !$omp parallel do private(places, last, i) if (count > piece)
     do first = 1, count, piece
@@ -73,9 +73,9 @@ contains
     type(markers_t), intent(inout) :: markers
     integer, allocatable :: low_holes(:), tail(:)
 
-    call self%pair_with_tail(markers%count, low_holes, tail)
+    call self%pair_with_tail(markers%count(), low_holes, tail)
     call markers%move(tail, low_holes)
-    markers%count = markers%count - (self%count - self%filled)
+    call markers%shrink(markers%count() - (self%count - self%filled))
     self%filled = self%count
   end subroutine close_up
 

@@ -52,15 +52,10 @@ contains
     integer(i8) :: bits
 
     count = 0
-    last = min(first + chunk_size - 1, markers%count)
+    last = min(first + chunk_size - 1, markers%count())
     do b = (first - 1)/block_size + 1, (last - 1)/block_size + 1
       start = (b - 1)*block_size + 1
-      if (markers%leaving_noted) then
-        bits = markers%leaving(b)
-      else
-        bits = route%leaving(markers%now%psi(:, b), markers%now%zeta(:, b), block_size)
-      end if
-      bits = iand(bits, maskr(min(last - start + 1, block_size), i8))
+      bits = iand(markers%leavers(route%bounds, b), maskr(min(last - start + 1, block_size), i8))
       if (start < first) bits = iand(bits, not(maskr(first - start, i8)))
       do while (bits /= 0)
         count = count + 1
@@ -100,12 +95,12 @@ contains
     integer :: forwarded, piece, c, lane, start
 
     call holes%clear(markers)
-    if (.not. markers%leaving_noted) call note_leavers(route, markers, first)
-    call self%make_room(markers, first)
+    call markers%note_all_leavers(route%bounds, first)
+    call self%make_room(route, markers, first)
     forwarded = 0
     piece = layout%piece_size(self%chunks)
     !$omp parallel reduction(+:forwarded)
-    call layout%imbalance%hold_up_thread()
+    call layout%profile%thread_starts()
     !$omp do schedule(dynamic, piece)
     do c = 1, self%chunks
       call scan_chunk(route, markers, first + (c - 1)*chunk_size, reach, self%place(self%start(c) + 1:), &
@@ -129,28 +124,15 @@ contains
     end do
   end subroutine find
 
-  !> From the block of marker `first` on, as the push would have. Threaded.
-  subroutine note_leavers(route, markers, first)
+  !> After an error no chunk is searched, so the shift goes through with empty messages.
+  subroutine make_room(self, route, markers, first)
+    class(movers_t), intent(inout) :: self
     type(route_t), intent(in) :: route
     type(markers_t), intent(inout) :: markers
     integer, intent(in) :: first
-    integer :: b
+    integer :: most, status, c, b
 
-    !$omp parallel do if (markers%count - first > chunk_size)
-    do b = (first - 1)/block_size + 1, markers%blocks()
-      markers%leaving(b) = route%leaving(markers%now%psi(:, b), markers%now%zeta(:, b), markers%in_block(b))
-    end do
-    markers%leaving_noted = .true.
-  end subroutine note_leavers
-
-  !> After an error no chunk is searched, so the shift goes through with empty messages.
-  subroutine make_room(self, markers, first)
-    class(movers_t), intent(inout) :: self
-    type(markers_t), intent(inout) :: markers
-    integer, intent(in) :: first
-    integer :: most, status, c
-
-    self%chunks = merge(0, chunks_in(markers%count - first + 1), markers%error%raised())
+    self%chunks = merge(0, chunks_in(markers%count() - first + 1), markers%error%raised())
     if (allocated(self%found)) then
       if (size(self%found, 2) < self%chunks) deallocate (self%start, self%found, self%before)
     end if
@@ -161,8 +143,11 @@ contains
     end if
     self%start(1) = 0
     do c = 1, self%chunks
-      associate (from => first + (c - 1)*chunk_size - 1, to => min(first + c*chunk_size - 1, markers%count) - 1)
-        self%start(c + 1) = self%start(c) + sum(popcnt(markers%leaving(from/block_size + 1:to/block_size + 1)))
+      associate (from => first + (c - 1)*chunk_size - 1, to => min(first + c*chunk_size - 1, markers%count()) - 1)
+        self%start(c + 1) = self%start(c)
+        do b = from/block_size + 1, to/block_size + 1
+          self%start(c + 1) = self%start(c + 1) + popcnt(markers%leavers(route%bounds, b))
+        end do
       end associate
     end do
     most = self%start(self%chunks + 1)

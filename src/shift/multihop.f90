@@ -41,8 +41,7 @@ contains
       self%hop_number = self%hop_number + 1
       call self%movers%find(self%layout, self%route, markers, self%staying + 1, 1, self%capacity, self%holes, &
                             outcome)
-      markers%leaving_noted = .false.
-      self%staying = markers%count - self%holes%count
+      self%staying = markers%count() - self%holes%count
       self%markers_sent = self%markers_sent + self%holes%count
       call self%lap(packing)
       if (.not. self%hop(markers)) return

@@ -26,12 +26,11 @@ contains
 
     shifter%shifts = shifter%shifts + 1
     do
-      call shifter%layout%begin_phase(shifter%phase)
+      call shifter%layout%profile%enter(shifter%phase)
       outcome = outcome_t()
       do r = 1, size(shifter%routes)
         call add(outcome, follow_route(shifter, r, .false., markers))
       end do
-      if (.not. markers%error%raised()) call markers%pad()
       if (is_settled(shifter, markers, outcome, agreement, error)) return
     end do
   end subroutine shift_until_placed
@@ -47,16 +46,15 @@ contains
     integer :: r, pass
 
     shifter%shifts = shifter%shifts + 1
-    call shifter%layout%begin_phase(shifter%phase)
+    call shifter%layout%profile%enter(shifter%phase)
     do r = 1, size(shifter%routes)
       do pass = 1, shifter%passes
         outcome = follow_route(shifter, r, pass == shifter%passes, markers)
       end do
-      if (outcome%misplaced > 0) markers%count = 0
+      if (outcome%misplaced > 0) call markers%shrink(0)
       call add(so_far, outcome)
     end do
-    if (markers%error%raised()) markers%count = 0
-    call markers%pad()
+    if (markers%error%raised()) call markers%shrink(0)
   end subroutine shift_freely
 
   !> Collective. If any rank dropped markers in its free shifts, the shifter has been given longer queues or, if those
@@ -118,7 +116,6 @@ contains
     shifter%route%keeps_far = keeps_far
     call shifter%start_clock()
     call shifter%shift(markers, outcome)
-    markers%leaving_noted = .false.
     made = counts() - before
     traits = shifter%traits()
     associate (d => shifter%route%direction)

@@ -13,6 +13,7 @@ module gs_mode_filter
   use gs_transport, only: transport_t
   implicit none (type, external)
   private
+  public :: deal_rings
 
   type :: ring_filter_t
     type(fft_t) :: forward, backward
@@ -48,17 +49,28 @@ contains
     self%span = patch%part_of(patch%interior, layout%intradomain%rank, layout%intradomain%size)
     allocate (self%owner(self%span%first:self%span%last), self%offset(self%span%first:self%span%last))
     allocate (self%rings(self%span%first:self%span%last))
-    load = 0
-    do i = self%span%last, self%span%first, -1
-      self%owner(i) = minloc(load, dim=1) - 1
-      self%offset(i) = load(self%owner(i))
-      load(self%owner(i)) = load(self%owner(i)) + patch%nodes(i)*layout%own_planes
+    call deal_rings(patch%nodes(self%span%first:self%span%last)*layout%own_planes, self%owner, self%offset, load)
+    do i = self%span%first, self%span%last
       if (self%owner(i) == layout%toroidal%rank) self%rings(i) = new_ring_filter(patch, i, [kept_n, -kept_n])
     end do
     allocate (self%own(max(maxval(load), 1), 0:ubound(load, 1)), source=0.0_dp, stat=status)
     if (status == 0) allocate (self%dealt, source=self%own, stat=status)
     if (status /= 0) call error%fail("cannot allocate memory for the mode filter; use more domains")
   end subroutine prepare
+
+  !> Rings of so many words go, the last first, to the domain that has least.
+  pure subroutine deal_rings(words, owner, offset, load)
+    integer, intent(in) :: words(:)
+    integer, intent(out) :: owner(:), offset(:), load(0:)
+    integer :: i
+
+    load = 0
+    do i = size(words), 1, -1
+      owner(i) = minloc(load, dim=1) - 1
+      offset(i) = load(owner(i))
+      load(owner(i)) = load(owner(i)) + words(i)
+    end do
+  end subroutine deal_rings
 
   type(ring_filter_t) function new_ring_filter(patch, ring, signed_n) result(self)
     type(patch_t), intent(in) :: patch
@@ -106,7 +118,7 @@ contains
     end do
     call transport%transpose(self%own, self%dealt)
     !$omp parallel
-    call self%layout%imbalance%hold_up_thread()
+    call self%layout%profile%thread_starts()
     !$omp do schedule(dynamic)
     do i = self%span%last, self%span%first, -1
       if (self%owner(i) == self%layout%toroidal%rank) call self%filter_ring(i)

@@ -69,7 +69,7 @@ contains
     integer :: k, i
 
     !$omp parallel
-    call self%layout%imbalance%hold_up_thread()
+    call self%layout%profile%thread_starts()
     !$omp do collapse(2) schedule(dynamic, 8)
     do k = first, last, step
       do i = self%patch%interior%first, self%patch%interior%last

@@ -5,12 +5,11 @@
 module gs_caf_transport
   use gs_caf_images, only: image_at, sync_within
   use gs_kinds, only: dp, i8
-  use gs_transport, only: hop_to, left, opposite, right, transport_t
+  use gs_transport, only: hop_to, left, opposite, right, transport_t, words_per_get
   use gs_windows, only: begin_windows, end_windows
   implicit none (type, external)
   private
 
-  integer, parameter :: words_per_get = 32768
 
   real(dp), allocatable :: landing(:, :, :)[:]  !< (word, side it came from, half)
   real(dp), allocatable :: offered(:, :)[:]     !< (word, domain it is for)

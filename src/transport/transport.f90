@@ -10,6 +10,7 @@ module gs_transport
   !> The sides of a domain, towards smaller and larger zeta.
   integer, parameter, public :: left = 1, right = 2
   integer, parameter, public :: hop_to(2) = [-1, 1], opposite(2) = [right, left]
+  integer, parameter, public :: words_per_get = 32768  !< of a transpose by coarrays
 
   type, abstract, public :: transport_t
     type(layout_t) :: layout

@@ -6,7 +6,8 @@ import re
 import shutil
 import subprocess
 
-from gyroshift_post.model.case import Case, read_deck
+from gyroshift_post.model.case import Case
+from gyroshift_post.model.plan import read_deck
 from gyroshift_post.model.shift import SHIFTERS, shifter_of
 from harness import MPIEXEC, ROOT, SMOKE, environment
 

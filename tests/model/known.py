@@ -2,8 +2,9 @@
 
 from functools import cache
 
-from gyroshift_post.model.case import Case, read_deck
+from gyroshift_post.model.case import Case
 from gyroshift_post.model.machine import Link, Machine, Method
+from gyroshift_post.model.plan import read_deck
 from gyroshift_post.model.work import TERMS
 from harness import PROGRAM, SMOKE
 

@@ -91,7 +91,7 @@ def test_the_two_precisions_are_not_mixed(model, files, tmp_path):
 
 def test_a_run_of_the_first_release_calibrates_its_own_solver_in_double(model, files, tmp_path):
     def change(summary):
-        del summary["precision"]
+        del summary["precision"], summary["plan"]
         summary["poisson"]["solver"] = "cg with icc"
 
     edit(shutil.copytree(files / "linear", tmp_path / "old") / "summary.json", change)
@@ -159,7 +159,7 @@ def test_weak_scaling_on_hopper(model, tmp_path):
 @pytest.mark.parametrize(
     ("cause", "arguments"),
     [
-        ("5 ranks do not fit", "--ranks 5"),
+        ("a rank count of 5 does not fit", "--ranks 5"),
         ("unknown key 'micel'", "micel=3 mpsi=-1"),
         ("'micell' is no override", "micell"),
         ("no time loop", "mstep=0"),
@@ -217,9 +217,9 @@ def test_a_bad_machine(model, files, tmp_path, cause, change):
     ("cause", "before", "after"),
     [
         ("input.nml beside it makes", "micell = 2", "micell = 3"),
-        ("mpsi = 0 is not a positive", "mpsi = 16", "mpsi = 0"),
-        ("poisson_rtol must be below 1", "\n/\n", "\n  poisson_rtol = 2.0\n/\n"),
-        ("lacks 'ndiag'", "ndiag = 2", ""),
+        ("mpsi = 0", "mpsi = 16", "mpsi = 0"),
+        ("poisson_rtol = 2", "\n/\n", "\n  poisson_rtol = 2.0\n/\n"),
+        ("ndiag", "ndiag = 2", "ndiag = 'often'"),
         ("injected imbalance", "imbalance_seconds = 0.0", "imbalance_seconds = 0.1"),
     ],
 )

@@ -26,7 +26,7 @@ def measurement(one, noise=1.0):
     seconds = {phase: noise * times.seconds for phase, times in prediction.items()}
     waiting = {phase: noise * (times.communication + times.waiting) for phase, times in prediction.items()}
     # Ranks without a plane to solve wait for those with one.
-    busy = one.planes / (one.domain_ranks * one.planes_solved)
+    busy = one.plan.planes / (one.domain_ranks * one.planes_solved)
     waiting["poisson"] += noise * prediction["poisson"].computation * (1 - busy)
     return Measurement(Path("synthetic"), one, sum(seconds.values()), seconds, waiting)
 
@@ -96,7 +96,7 @@ def test_the_default_solver_costs_its_sweeps_which_threads_share():
     grid = {"mpsi": 46, "mthetamax": 320, "r0": 47}
     for threads, tolerance, sweeps in ((1, 1e-4, 24), (2, 1e-4, 24), (1, 1e-8, 2 * 30)):
         one = case(1, threads, poisson_rtol=tolerance, **grid)
-        expected = 20 * 24 * one.plane_nodes * sweeps * 1e-9 / threads
+        expected = 20 * 24 * one.plan.plane_nodes * sweeps * 1e-9 / threads
         assert predict(one, machine)["poisson"].computation == pytest.approx(expected)
 
 
@@ -113,7 +113,7 @@ def test_a_machine_without_costs_for_electrons_and_collisions_derives_them():
     assert {"push_electrons.marker", "shift_electrons.search", "collide.kick"} <= set(derived_terms(full, hopper))
     prediction = predict(full, hopper)
     assert prediction.keys() - predict(case(4), hopper).keys() == {"collide", *(p for p in TERMS if "electrons" in p)}
-    kicked = 10 * full.markers * (0.25 + 0.15 * full.kicks)
+    kicked = 10 * full.markers * (0.25 + 0.15 * full.plan.kicks)
     assert prediction["collide"].computation == pytest.approx(kicked * 8 * 31.5e-9)
 
 
@@ -125,9 +125,9 @@ def test_patches_divide_the_work_on_the_grid():
 
 
 def test_a_cut_that_does_not_fit_is_refused():
-    with pytest.raises(PostError, match="nradial_dom = 2 times npartdom = 1"):
+    with pytest.raises(PostError, match="must be nradial_dom times npartdom"):
         case(3, nradial_dom=2)
-    with pytest.raises(PostError, match="without a ring of its own"):
+    with pytest.raises(PostError, match="no ring of its own"):
         case(12, nradial_dom=12)
 
 
@@ -182,7 +182,7 @@ def test_injected_imbalance_adds_its_seconds():
 
 
 def test_slow_markers_leave_at_the_rate_of_a_half_gaussian():
-    distances, chances = distance_chances(case(24, a=1e-4, umax=8, dt=0.01))
+    distances, chances = distance_chances(slow := case(24, a=1e-4, r0=1e5, umax=8, dt=0.01), slow.ions, "toroidal")
     expected = 0.005 * 24 / (2 * math.pi) / math.sqrt(2 * math.pi)
     assert chances[np.abs(distances) == 1] == pytest.approx([expected, expected], rel=1e-3)
     assert chances.sum() == pytest.approx(1)
@@ -191,7 +191,7 @@ def test_slow_markers_leave_at_the_rate_of_a_half_gaussian():
 @pytest.mark.parametrize("shifter", ["mpi-ms", "mpi-ss"])
 def test_the_sendings_take_every_marker_all_its_way(shifter):
     far = case(24, dt=2, shifter=shifter)
-    distances, chances = distance_chances(far)
+    distances, chances = distance_chances(far, far.ions, "toroidal")
     travelled = sum(one.chance * abs(lane) * movers for one in sendings_of(far) for lane, movers in one.movers.items())
     assert travelled == pytest.approx(far.markers * np.abs(distances) @ chances)
 

@@ -5,11 +5,11 @@ from dataclasses import asdict
 
 import pytest
 from gyroshift_post.model.calibrate import read_measurement
-from gyroshift_post.model.case import Case, read_deck
+from gyroshift_post.model.case import Case
+from gyroshift_post.model.plan import read_deck
 from gyroshift_post.model.shift import SHIFTERS, algorithm_of
-from gyroshift_post.model.species import electrons_of
 from gyroshift_post.model.traffic import totals_of
-from harness import PROGRAM, SMOKE, has_coarrays, run, shifters
+from harness import INPUTS, PROGRAM, SMOKE, has_coarrays, run, shifters
 
 SHORT = "mstep=5 overlap=0 msnap=0 checkpoint_every=0"
 # Markers cross several domains in a stage; a large q and a small gyroradius keep their orbits straight.
@@ -47,6 +47,7 @@ LAYOUTS = [
     (6, 1, f"nradial_dom=3 npartdom=2 mzetamax=5 nmode=0 tauii=0.01 micell=40 shifter=mpi-ring {CALM}"),
     (8, 1, "nradial_dom=2 npartdom=2 nonlinear=0 grid_transport=caf shifter=caf-ms mzetamax=12"),
     (5, 1, "nradial_dom=5 nonlinear=0 shifter=caf-atom shift_batch=16 poisson_layout=distributed"),
+    (6, 1, f"equilibrium={INPUTS / 'd-shape.h5'} nradial_dom=3 nhybrid=1 mecell=8 mstep=2 {CALM}"),
     (4, 1, f"nradial_dom=4 nhybrid=1 mecell=8 tauii=1 mstep=2 {CALM}"),
 ]
 SINGLE_LAYOUTS = [
@@ -62,8 +63,8 @@ SINGLE_LAYOUTS = [
 def assert_same_traffic(summary, case):
     """What depends on the markers that move may be off by four standard deviations; all else is exact."""
     by_chance = ["bytes", "messages"] if SHIFTERS[summary["shifter_algorithm"]].batched else ["bytes"]
-    assert case.all_markers == summary["markers"]
-    assert electrons_of(case).count == summary["electrons"]
+    assert case.ions.count == summary["markers"]
+    assert case.electrons.count == summary["electrons"]
     assert summary["poisson"]["solver"] == case.solver
     counts = {"shift": summary["markers"], "shift_electrons": summary["electrons"]}
     all_bytes = max(sum(summary["phases"][phase]["bytes"] for phase in counts), 1)

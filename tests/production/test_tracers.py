@@ -1,4 +1,4 @@
-"""tracers.h5 holds the orbits of the markers with the lowest identities."""
+"""tracers.h5 holds the orbits of markers whose identities are evenly spaced."""
 
 import h5py
 import numpy as np
@@ -20,13 +20,15 @@ def test_the_last_row_is_the_checkpoints_markers(tmp_path, single):
     summary = run(SMOKE, tmp_path / "tracked", *TRACKED, "fixed_Tprofile=0", single=single)
     tracers, a = open_tracers(tmp_path / "tracked"), open_run(tmp_path / "tracked").minor_radius
     with h5py.File(tmp_path / "tracked" / "checkpoint.h5") as file:
-        first = np.argsort(file["markers/identity"])[:40]
+        first = np.argsort(file["markers/identity"])[:: summary["markers"] // 40][:40]
         stored = {name: dataset[()][first].astype(float) for name, dataset in file["markers"].items()}
     r, theta = np.sqrt(2 * stored["psi"]), 2 * np.pi * stored["theta"]
     expected = {"r": r / a, "theta": theta, "zeta": 2 * np.pi * stored["zeta"], "mu": stored["mu"]}
     expected |= {"v_parallel": stored["u"] / (1 + r * np.cos(theta)), "weight": stored["weight"]}
     for name, values in expected.items():
         assert getattr(tracers, name)[-1] == pytest.approx(values, rel=1e-12), name
+    assert tracers.identity.tolist() == stored["identity"].tolist()
+    assert np.histogram(tracers.zeta[0], 4, (0, 2 * np.pi))[0].tolist() == [10] * 4
     assert tracers.step.tolist() == [0, 2, 4, 6, 8, 10] and (tracers.mu == tracers.mu[0]).all()
     untracked = run(SMOKE, tmp_path / "plain", *TRACKED[2:], "fixed_Tprofile=0", single=single)
     assert untracked["checksum"] == summary["checksum"] and not (tmp_path / "plain" / "tracers.h5").exists()

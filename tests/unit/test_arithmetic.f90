@@ -3,8 +3,8 @@ program test_arithmetic
   use gs_elementary, only: cos_turns, exp_negative, inverse_root, sin_turns
   use gs_exact_sum, only: add_lanes, add_terms, carry, lanes, quanta_per_unit, total
   use gs_kinds, only: dp, i8, two_pi
-  use gs_precision, only: block_size
-  use test_checks, only: check, check_below, check_close, finish_tests, start_tests
+  use gs_precision, only: block_size, is_single, wp
+  use test_checks, only: check, check_below, check_close, finish_tests, start_tests, stored_in_single
   use test_fixtures, only: noise
   implicit none (type, external)
 
@@ -22,43 +22,45 @@ program test_arithmetic
 contains
 
   subroutine sine_and_cosine()
-    real(dp), dimension(count) :: turns, sine, cosine
+    real(wp), dimension(count) :: turns, sine, cosine
     integer :: i
 
-    turns = 2*noise(count)
-    turns(:33) = [(i/8.0_dp, i=-16, 16)]  ! where the range reduction changes branch
+    turns = real(2*noise(count), wp)
+    turns(:33) = [(i/8.0_wp, i=-16, 16)]  ! where the range reduction changes branch
     do i = 1, count, block_size
       call sin_turns(turns(i:), sine(i:))
       call cos_turns(turns(i:), cosine(i:))
     end do
-    call check_close("sine", sine, sin(two_pi*turns), 1.0e-14_dp)
-    call check_close("cosine", cosine, cos(two_pi*turns), 1.0e-14_dp)
+    call check_close("sine", real(sine, dp), sin(two_pi*turns), max(1.0e-14_dp, 4*stored_in_single))
+    call check_close("cosine", real(cosine, dp), cos(two_pi*turns), max(1.0e-14_dp, 4*stored_in_single))
   end subroutine sine_and_cosine
 
   subroutine exponential()
-    real(dp), dimension(count) :: x, decay
+    real(wp), dimension(count) :: x, decay
     integer :: i
 
-    x = 200*noise(count)**4
-    x(:3) = [0.0_dp, 1.0e3_dp, 1.0e30_dp]
+    x = real(merge(30, 200, is_single)*noise(count)**4, wp)
+    x(:3) = [0.0_wp, 1.0e3_wp, 1.0e30_wp]
     do i = 1, count, block_size
       call exp_negative(x(i:), decay(i:))
     end do
-    call check_below("exp(-x), relative to its value", decay(4:)*exp(x(4:)) - 1, 1.0e-13_dp)
-    call check_close("exp(0)", decay(1), 1.0_dp, epsilon(x))
-    call check_below("exp(-x) far below the range of a double", decay(2:3), 1.0e-99_dp)
+    call check_below("exp(-x), relative to its value", decay(4:)*exp(real(x(4:), dp)) - 1, &
+                     max(1.0e-13_dp, 4*stored_in_single))
+    call check_close("exp(0)", real(decay(1), dp), 1.0_dp, real(epsilon(x), dp))
+    call check_below("exp(-x) far below its range", real(decay(2:3), dp), merge(1.0e-15_dp, 1.0e-99_dp, is_single))
   end subroutine exponential
 
   subroutine roots()
-    real(dp), dimension(count) :: x, y
+    real(wp), dimension(count) :: x, y
     integer :: i
 
-    x = exp(60*noise(count))
+    x = real(exp(60*noise(count)), wp)
     x(1) = 0
     do i = 1, count, block_size
       call inverse_root(x(i:), y(i:))
     end do
-    call check_below("1/sqrt(x), relative to its value", y(2:)*sqrt(x(2:)) - 1, 1.0e-15_dp)
+    call check_below("1/sqrt(x), relative to its value", y(2:)*sqrt(real(x(2:), dp)) - 1, &
+                     max(1.0e-15_dp, stored_in_single))
     call check("it is finite at 0", y(1) < huge(y))
   end subroutine roots
 

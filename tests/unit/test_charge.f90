@@ -6,13 +6,13 @@ program test_charge
   use plain_grid, only: on_nodes, phi_par
   use plain_markers, only: field_strength, find_density, marker_t, node_shares, radius, ring_shares
   use plain_model, only: model_t
-  use test_checks, only: check_below, check_close, finish_tests, start_tests
+  use test_checks, only: check_below, check_close, finish_tests, in_single, start_tests
   use test_fixtures, only: compute_charge, field_in, grid_noise, markers_in, noise, own_planes, push, set_markers, &
                            set_potential, start
   implicit none (type, external)
 
   !> The deposit may round each of a node's terms to 28 bits of the largest weight.
-  real(dp), parameter :: rounding = 1.0e-7_dp
+  real(dp), parameter :: rounding = max(1.0e-7_dp, in_single)
 
   call start_tests()
   call against_plain_deposit("nbound=3")

@@ -5,9 +5,11 @@ program test_collisions
   use gs_species, only: ions
   use plain_markers, only: energy, field_strength, marker_t, radius
   use plain_model, only: model_t
-  use test_checks, only: check, check_below, check_close, check_mean, finish_tests, start_tests
+  use test_checks, only: check, check_below, check_close, check_mean, finish_tests, in_single, start_tests
   use test_fixtures, only: markers_in, set_markers, start
   implicit none (type, external)
+
+  real(dp), parameter :: round_off = max(1.0e-11_dp, in_single)
 
   call start_tests()
   call collision_time()
@@ -60,7 +62,7 @@ contains
     markers%u = v_par/field_strength(markers)
     markers%mu = v_perp**2/2/field_strength(markers)
     call set_markers(sim, markers)
-    call sim%collider%collide(sim%lookup, 1, sim%species(ions))
+    call sim%collider%collide(sim%kernels%tables, 1, sim%species(ions))
     markers = markers_in(sim)
     x = hypot(v_par, v_perp)/sqrt(2.0_dp)
     phi_prime = 2*x*exp(-x**2)/sqrt(two_pi/2)
@@ -94,18 +96,18 @@ contains
     before = markers_in(sim)
     before%w = before%w + 0.1_dp*(1 + parallel(before) + energy(before))
     call set_markers(sim, before)
-    call sim%collider%collide(sim%lookup, 7, sim%species(ions))
+    call sim%collider%collide(sim%kernels%tables, 7, sim%species(ions))
     after = markers_in(sim)
     strip = int((radius(before) - model%r_in)/model%dr)
     call check(keys//": velocities and weights change", all(abs(after%u - before%u)*abs(after%w - before%w) > 0))
     call check_below("places do not", [after%psi - before%psi, after%theta - before%theta, after%zeta - before%zeta], &
                      0.0_dp)
     call check_close("number", [(sum(after%w, strip == i), i=0, model%mpsi - 1)], &
-                     [(sum(before%w, strip == i), i=0, model%mpsi - 1)], 1.0e-11_dp)
+                     [(sum(before%w, strip == i), i=0, model%mpsi - 1)], round_off)
     call check_close("momentum", [(sum(after%w*parallel(after), strip == i), i=0, model%mpsi - 1)], &
-                     [(sum(before%w*parallel(before), strip == i), i=0, model%mpsi - 1)], 1.0e-11_dp)
+                     [(sum(before%w*parallel(before), strip == i), i=0, model%mpsi - 1)], round_off)
     call check_close("energy", [(sum(after%w*energy(after), strip == i), i=0, model%mpsi - 1)], &
-                     [(sum(before%w*energy(before), strip == i), i=0, model%mpsi - 1)], 1.0e-11_dp)
+                     [(sum(before%w*energy(before), strip == i), i=0, model%mpsi - 1)], round_off)
     call sim%release()
   end subroutine conservation
 
@@ -122,7 +124,7 @@ contains
     markers%w = 0.01_dp*parallel(markers)
     call set_markers(sim, markers)
     do step = 1, nint(5/(model%dt*sim%plasma%collision_rate))
-      call sim%collider%collide(sim%lookup, step, sim%species(ions))
+      call sim%collider%collide(sim%kernels%tables, step, sim%species(ions))
     end do
     markers = markers_in(sim)
     call check_mean(keys//": a Maxwellian keeps its parallel temperature", parallel(markers)**2, 1.0_dp)

@@ -4,15 +4,15 @@ program test_electrons
   use gs_kinds, only: dp, two_pi
   use gs_simulation, only: simulation_t
   use gs_species, only: electrons
-  use plain_grid, only: field_of, on_nodes, phi_theta, smoothed, smoothed_zonal, zonal_gradient
-  use plain_markers, only: energy, field_strength, find_density, gathered, marker_t, midpoint, radius, ring_means, &
-                           step_end
+  use plain_grid, only: field_of, on_nodes, smoothed, smoothed_zonal, zonal_gradient
+  use plain_markers, only: energy, field_strength, find_density, marker_t, midpoint, radial_velocity, radius, &
+                           ring_means, step_end
   use plain_model, only: for_electrons, model_t
-  use test_checks, only: check, check_close, check_mean, check_second_order, finish_tests, start_tests
+  use test_checks, only: check, check_close, check_mean, check_second_order, finish_tests, in_single, start_tests
   use test_fixtures, only: advance, check_moves, expect_no, field_in, markers_in, own_planes, push, set_markers, start
   implicit none (type, external)
 
-  real(dp), parameter :: rounding = 1.0e-7_dp
+  real(dp), parameter :: rounding = max(1.0e-7_dp, in_single)
   character(*), parameter :: no_field = "nhybrid=1 amplitude=0 r0=93.2 q1=0 flow0=0 flow1=0 flow2=0 "
 
   type :: solution_t
@@ -200,18 +200,6 @@ contains
     solution%gradient = zonal_gradient(model, smoothed_zonal(model, n00))
   end function solved
 
-  !> w v_r
-  function particle_flux(model, field, markers) result(flux)
-    type(model_t), intent(in) :: model
-    real(dp), intent(in) :: field(:, :, :)
-    type(marker_t), intent(in) :: markers(:)
-    real(dp) :: flux(size(markers))
-    integer :: i
-
-    flux = [(gathered(model, field(:, :, phi_theta:phi_theta), markers(i)), i=1, size(markers))]
-    flux = -model%rho*markers%w*flux/radius(markers)
-  end function particle_flux
-
   subroutine check_fluxes(sim, model, of_electrons, ions, trapped)
     type(simulation_t), intent(in) :: sim
     type(model_t), intent(in) :: model, of_electrons
@@ -219,11 +207,11 @@ contains
     real(dp) :: flux(size(trapped)), all_per_ion
 
     all_per_ion = size(trapped)/sim%species(electrons)%share/size(ions)
-    flux = particle_flux(of_electrons, field_in(sim), trapped)
+    flux = trapped%w*radial_velocity(of_electrons, field_in(sim), trapped)
     associate (row => sim%diagnostics%row, middle => (model%r_in + model%r_out)/2, &
                tenth => (model%r_out - model%r_in)/10)
       call check_close("particle_flux", row%particle_flux, &
-                       ring_means(model, ions, particle_flux(model, field_in(sim), ions)), rounding)
+                       ring_means(model, ions, ions%w*radial_velocity(model, field_in(sim), ions)), rounding)
       call check_close("electron_particle_flux", row%electron_particle_flux, &
                        per_electron(model, ions, trapped, all_per_ion, flux), rounding)
       call check_close("electron_density_change", row%electron_density_change, &

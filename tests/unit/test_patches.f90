@@ -2,14 +2,14 @@
 program test_patches
   use gs_cut, only: patches_fit, patches_of
   use gs_exact_sum, only: add_wide, wide_total, wide_words
+  use gs_kernels, only: kernels_t
   use gs_kinds, only: dp, i8
-  use gs_layout, only: layout_t
-  use gs_local, only: local_t
-  use gs_lookup, only: lookup_t, new_lookup
+  use gs_operands, only: all_columns, mu, psi, start, theta
   use gs_patch, only: new_patch, rings_t
-  use gs_precision, only: block_size
+  use gs_precision, only: block_size, wp
   use gs_problem, only: problem_t
-  use gs_stencil, only: locator_t, new_locator, stencil_t
+  use gs_rank_kernels, only: new_kernels
+  use gs_species, only: ions
   use test_checks, only: check, check_close, finish_tests, start_tests
   use test_fixtures, only: noise, problem_of
   implicit none (type, external)
@@ -54,26 +54,24 @@ contains
     type(problem_t), intent(in) :: problem
     integer, intent(in) :: index, count
     real(dp), intent(in) :: heat  !< over that of the hottest marker that can be loaded
-    type(locator_t) :: locator
-    type(lookup_t) :: lookup
-    type(local_t) :: local
-    type(layout_t) :: layout
-    type(stencil_t) :: stencil
-    real(dp) :: psi(block_size), edge(2), angle(block_size)
+    type(kernels_t) :: kernels
+    real(wp) :: markers(block_size, all_columns)
+    integer(i8), allocatable :: cells(:, :, :, :)
+    real(dp) :: edge(2)
     integer :: i
 
     associate (walls => problem%plasma%wall_psi(), p => problem%plasma)
       edge = walls(1) + (walls(2) - walls(1))*[index, index + 1]/count
       if (index == 0) edge(1) = walls(1)/4
-      psi = [(edge, i=1, block_size/2)]
-      angle = [([2, 2]*real(i, dp)/block_size, i=0, block_size/2 - 1)]
-      locator = new_locator(p, new_patch(p, problem%grid, index, count), layout, 32)
-      lookup = new_lookup(p%equilibrium)
-      call lookup%find_shape(.true., psi, angle, local)
-      call locator%locate(.true., block_size, local, angle, 0*angle, &
-                          spread(heat*p%velocity_cutoff**2*(1 + p%outer_wall), 1, block_size), stencil)
+      markers = 0
+      markers(:, psi) = real([(edge, i=1, block_size/2)], wp)
+      markers(:, theta) = [([2, 2]*real(i, wp)/block_size, i=0, block_size/2 - 1)]
+      markers(:, mu) = real(heat*p%velocity_cutoff**2*(1 + p%outer_wall), wp)
+      kernels = new_kernels(p, new_patch(p, problem%grid, index, count), 0, 1, command_argument_count() > 0)
+      allocate (cells(2, 2, kernels%tables%slots, 1), source=0_i8)
+      strays = .false.
+      call kernels%deposit(problem%species(ions)%motion(p), start, 1, block_size, markers, 1.0_wp, cells, strays)
     end associate
-    strays = stencil%strays /= 0
   end function strays
 
   subroutine wide_sums()

@@ -1,6 +1,7 @@
 !> The constants, the grid with its twist and triangles, and the distribution of the loaded markers.
 program test_setup
   use gs_kinds, only: dp, two_pi
+  use gs_markers, only: view_t
   use gs_patch, only: new_patch, patch_t
   use gs_problem, only: problem_t
   use gs_simulation, only: simulation_t
@@ -96,12 +97,14 @@ contains
     type(model_t) :: model
     type(marker_t), allocatable :: markers(:), others(:)
     logical, allocatable :: seen(:)
+    type(view_t) :: view
 
     call start(keys, sim, model)
     markers = markers_in(sim)
     call check("the marker count", size(markers) == 100*(model%nodes + 1)*model%planes)
     allocate (seen(0:size(markers) - 1), source=.false.)
-    seen(reshape(sim%species(ions)%markers%identity, shape(markers))) = .true.
+    view = sim%species(ions)%markers%view()
+    seen(reshape(view%identity, shape(markers))) = .true.
     call check("every marker has its own identity", all(seen))
     call sim%release()
     call positions(model, markers)

@@ -9,7 +9,8 @@ program test_shaped
   use gs_text, only: str
   use plain_markers, only: marker_t, radius
   use plain_model, only: model_t
-  use test_checks, only: check, check_below, check_close, check_mean, check_second_order, finish_tests, start_tests
+  use test_checks, only: check, check_below, check_close, check_mean, check_second_order, finish_tests, in_single, &
+                         start_tests, stored_in_single
   use test_fixtures, only: check_moves, compute_charge, expect_no, markers_in, own_planes, push, set_markers, &
                            set_uniform_field, start
   implicit none (type, external)
@@ -114,7 +115,7 @@ contains
     before = markers_in(sim)
     before%w = 0.1_dp
     call set_markers(sim, before)
-    call set_uniform_field(sim, [phi_psi, phi_theta, phi_par])
+    call set_uniform_field(sim, [phi_psi, phi_theta, phi_par], 0.0_dp)
     call push(sim)
     expected = before
     do i = 1, size(before)
@@ -138,7 +139,7 @@ contains
                      w=m%w + (1 - m%w)*(drive*model%dt/2 - dot_product([q(r)*phi_psi, phi_theta, phi_zeta], rate(:3))))
       end associate
     end do
-    call check_moves("a stage in a uniform field", before, markers_in(sim), expected, 1.0e-5_dp)
+    call check_moves("a stage in a uniform field", before, markers_in(sim), expected, max(1.0e-5_dp, in_single))
     call sim%release()
   end subroutine against_white_and_chance
 
@@ -183,8 +184,9 @@ contains
 
     call start("dt=0.01"//still, sim, model, table)
     before = markers_in(sim)
-    before%psi = (1 - 1.0e-12_dp)*model%r_out**2/2
+    before%psi = (1 - max(1.0e-12_dp, stored_in_single))*model%r_out**2/2
     call set_markers(sim, before)
+    before = markers_in(sim)
     call push(sim)
     call push(sim)
     after = markers_in(sim)
@@ -192,7 +194,7 @@ contains
     call check("those that drift outwards are turned", count(turned .neqv. drifts_out(before)) < size(turned)/50)
     before = pack(before, turned)
     after = pack(after, turned)
-    call check_close("they keep their energy", energy(after), energy(before), 1.0e-7_dp)
+    call check_close("they keep their energy", energy(after), energy(before), max(1.0e-7_dp, in_single))
     call check("and then drift inwards", count(drifts_out(after)) < size(after)/50)
     call sim%release()
   end subroutine walls

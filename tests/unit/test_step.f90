@@ -6,16 +6,16 @@ program test_step
   use gs_kinds, only: dp
   use gs_simulation, only: simulation_t
   use gs_species, only: ions
-  use plain_grid, only: field_of, mode_amplitude, mode_filtered, phi_theta, smoothed, smoothed_zonal, zonal_gradient
-  use plain_markers, only: after_heat_bath, energy, find_density, gathered, marker_t, midpoint, radius, ring_means, &
-                           step_end
+  use plain_grid, only: field_of, mode_amplitude, mode_filtered, smoothed, smoothed_zonal, zonal_gradient
+  use plain_markers, only: after_heat_bath, energy, find_density, marker_t, midpoint, radial_velocity, radius, &
+                           ring_means, step_end
   use plain_model, only: model_t
-  use test_checks, only: check, check_below, check_close, finish_tests, start_tests
+  use test_checks, only: check, check_below, check_close, finish_tests, in_single, start_tests
   use test_fixtures, only: advance, check_moves, expect_no, field_in, markers_in, own_planes, start
   implicit none (type, external)
 
   !> The deposit may round each of a node's terms to 28 bits of the largest weight.
-  real(dp), parameter :: rounding = 1.0e-7_dp
+  real(dp), parameter :: rounding = max(1.0e-7_dp, in_single)
 
   type :: solution_t
     real(dp), allocatable :: phi(:, :), zonal_gradient(:), field(:, :, :)
@@ -93,7 +93,7 @@ contains
     call advance(sim, 2)
     at_end = sim%diagnostics%row
     call check("the row's step and marker count", &
-               at_end%step == 2 .and. at_end%markers == sim%species(ions)%markers%count)
+               at_end%step == 2 .and. at_end%markers == sim%species(ions)%markers%count())
     call check_close("its time", at_end%time, 2*model%dt, 1.0e-14_dp)
     call check_close("its dphi00/dr", at_end%zonal_gradient, sim%zonal_gradient, 0.0_dp)
     call check_grid_sums(model, at_end, own_planes(sim%phi), sim%deck%list("nmode"), sim%deck%list("mmode"))
@@ -129,10 +129,9 @@ contains
     type(marker_t), intent(in) :: markers(:)
     real(dp), dimension(size(markers)) :: r, v_r, flux
     logical :: central(size(markers))
-    integer :: i
 
     r = radius(markers)
-    v_r = -model%rho/r*[(gathered(model, field(:, :, phi_theta:phi_theta), markers(i)), i=1, size(markers))]
+    v_r = radial_velocity(model, field, markers)
     flux = markers%w*(energy(markers) - 1.5_dp)*v_r
     central = abs(r - (model%r_in + model%r_out)/2) <= (model%r_out - model%r_in)/10
     call check_close("weight_rms", row%weight_rms, sqrt(sum(markers%w**2)/size(markers)), rounding)

@@ -50,7 +50,7 @@ contains
 
     select case (fault)
     case ("a lost ion")
-      sim%species(ions)%markers%count = sim%species(ions)%markers%count - 1
+      call sim%species(ions)%markers%shrink(sim%species(ions)%markers%count() - 1)
     case ("an electron twice")
       call sim%species(electrons)%markers%set(2, sim%species(electrons)%markers%get(1))
     case ("charge from nowhere")

@@ -21,6 +21,7 @@ OMITTED = {
     "qelectron": -1.0,
     "kappate": 6.9,
     "etrap": 1,
+    "kernels": "vector",
     "jitter_seconds": 0.0,
     "tauii": -1.0,
     "edensity0": 4.6e13,

@@ -13,7 +13,7 @@ QUANTITIES = ("r", "theta", "zeta", "v_parallel", "mu", "weight")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tracers:
-    """Each quantity is indexed by time and by the marker's identity."""
+    """Each quantity is indexed by time and by tracer."""
 
     path: Path
     time: Reals
@@ -24,6 +24,7 @@ class Tracers:
     v_parallel: Reals
     mu: Reals
     weight: Reals
+    identity: Integers  # of each tracer
 
     def __repr__(self) -> str:
         return f"<Tracers {self.path}: {self.r.shape[1]} in {len(self.time)} rows>"
@@ -36,4 +37,7 @@ def open_tracers(path: PathLike) -> Tracers:
         shape = (length_of(file, "time"), length_of(file, "tracer"))
         time, step = read_array(file, "time", shape[:1], float), read_array(file, "step", shape[:1], int)
         check_rising("time", time, 0, fields.LARGEST)
-        return Tracers(path, time, step, *(read_array(file, name, shape, float) for name in QUANTITIES))
+        r, theta, zeta, v_parallel, mu, weight = (read_array(file, name, shape, float) for name in QUANTITIES)
+        return Tracers(
+            path, time, step, r, theta, zeta, v_parallel, mu, weight, read_array(file, "tracer", shape[1:], int)
+        )

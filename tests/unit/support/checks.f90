@@ -3,6 +3,7 @@ module test_checks
   use gs_kinds, only: dp
   use gs_launch, only: exit_program, start_mpi
   use gs_petsc, only: stop_petsc
+  use gs_precision, only: is_single
   implicit none (type, external)
   private
   public :: start_tests, finish_tests, check, check_close, check_below, check_mean, check_second_order
@@ -11,6 +12,13 @@ module test_checks
   interface check_close
     module procedure close_scalar, close_list, close_table
   end interface check_close
+
+  !> In single precision no figure that passes through the markers is held closer than this. It is the tolerance of
+  !> gyroshift-kernels: rounding to 1e-7, of a move that is 1e-3 of the place, or of a place among 1000 nodes.
+  real(dp), parameter, public :: in_single = merge(2.0e-3_dp, 0.0_dp, is_single)
+
+  !> And a stored number no closer than this.
+  real(dp), parameter, public :: stored_in_single = merge(4.0e-7_dp, 0.0_dp, is_single)
 
   integer :: failures = 0
 
@@ -82,13 +90,19 @@ contains
     call check_below(name, [mean - expected], 4*norm2(samples - mean)/size(samples))
   end subroutine check_mean
 
-  !> Each error is that of half the step of the one before it, and the order that they show is 2 +- 0.2.
+  !> Each error is that of half the step of the one before it, and the order that they show is 2 +- 0.2. In single
+  !> precision the rounding of a thousand steps hides the order, and they must only be no larger than that.
   subroutine check_second_order(name, errors)
     character(*), intent(in) :: name
     real(dp), intent(in) :: errors(:)
+    real(dp), parameter :: rounding = 1000*epsilon(1.0)
     character(10*size(errors)) :: figures
 
     write (figures, "(*(es10.2))") errors
+    if (is_single .and. maxval(errors) < rounding) then
+      call check_below(name//" is lost in rounding:"//figures, errors, rounding)
+      return
+    end if
     call check_below(name//" is of second order:"//figures, &
                      log(errors(:size(errors) - 1)/max(errors(2:), tiny(errors)))/log(2.0_dp) - 2, 0.2_dp)
   end subroutine check_second_order

@@ -6,6 +6,9 @@ module test_fixtures
   use gs_group, only: world_group
   use gs_kinds, only: dp, i8, two_pi
   use gs_marker, only: stored_t => marker_t
+  use gs_markers, only: view_t
+  use gs_operands, only: at_start => start, midpoint
+  use gs_precision, only: wp
   use gs_problem, only: problem_t
   use gs_random, only: new_stream, stream_t
   use gs_simulation, only: simulation_t
@@ -38,15 +41,17 @@ contains
     call expect_no(error)
   end function problem_of
 
-  !> The state of step 0. The caller releases it.
+  !> The state of step 0, with any key that the test's command line has. The caller releases it.
   subroutine start(overrides, sim, model, table)
     character(*), intent(in) :: overrides
     type(simulation_t), intent(out) :: sim
     type(model_t), intent(out) :: model
     type(equilibrium_t), intent(in), optional :: table
     type(error_t) :: error
+    character(32) :: kernels
 
-    call sim%prepare(problem_of(overrides, table), world_group(), error)
+    call get_command_argument(1, kernels)
+    call sim%prepare(problem_of(overrides//" "//trim(kernels), table), world_group(), error)
     if (.not. error%raised()) call sim%use_shifter("mpi-ss", error)
     if (.not. error%raised()) call sim%load(error)
     call expect_no(error)
@@ -82,16 +87,19 @@ contains
   subroutine push(sim, species)
     type(simulation_t), intent(inout) :: sim
     integer, intent(in), optional :: species
+    type(view_t) :: view
 
-    call sim%push(chosen(species))
-    call sim%species(chosen(species))%markers%pad()
+    view = sim%species(chosen(species))%markers%view()
+    call sim%push(chosen(species), merge(2, 1, view%now == midpoint))
+    sim%species(chosen(species))%largest_weight = sim%species(chosen(species))%own_largest
   end subroutine push
 
   subroutine compute_charge(sim)
     type(simulation_t), intent(inout) :: sim
     type(error_t) :: error
 
-    call sim%charge%compute(sim%lookup, sim%species(ions), sim%transport, sim%density, sim%zonal_density, error)
+    call sim%charge%compute(sim%kernels, sim%species(ions)%motion(sim%plasma), sim%species(ions), sim%transport, &
+                            sim%density, sim%zonal_density, error)
     call expect_no(error)
   end subroutine compute_charge
 
@@ -102,7 +110,7 @@ contains
     type(marker_t), allocatable :: markers(:)
     integer :: i
 
-    allocate (markers(sim%species(chosen(species))%markers%count))
+    allocate (markers(sim%species(chosen(species))%markers%count()))
     do i = 1, size(markers)
       associate (m => sim%species(chosen(species))%markers%get(i))
         markers(i) = marker_t(psi=m%psi, theta=m%theta*two_pi, zeta=m%zeta*two_pi, u=m%u, w=m%weight, mu=m%mu)
@@ -110,7 +118,7 @@ contains
     end do
   end function markers_in
 
-  !> Replaces the markers, at the start of a step, with at most as many as were loaded.
+  !> Replaces the markers, at the start of a step.
   subroutine set_markers(sim, markers, species)
     type(simulation_t), intent(inout) :: sim
     type(marker_t), intent(in) :: markers(:)
@@ -118,14 +126,14 @@ contains
     integer :: i
 
     associate (own => sim%species(chosen(species)))
-      own%markers%count = size(markers)
-      call own%markers%set_midpoint(.false.)
+      call own%markers%shrink(0)
+      if (.not. own%markers%extend(size(markers))) error stop "no memory"
+      call own%markers%set_state(at_start)
       do i = 1, size(markers)
         associate (m => markers(i))
           call own%markers%set(i, stored_t(m%psi, m%theta/two_pi, m%zeta/two_pi, m%u, m%w, m%mu, i))
         end associate
       end do
-      call own%markers%pad()
       own%largest_weight = maxval(abs(markers%w))
     end associate
   end subroutine set_markers
@@ -167,7 +175,8 @@ contains
 
     do i = 0, sim%grid%last_ring
       do j = 0, sim%grid%nodes(i) - 1
-        field(sim%grid%first(i) + j, :, :) = transpose(sim%field%values(:3, 1, sim%patch%slot(i) + j + 1, :))
+        field(sim%grid%first(i) + j, :, :) = transpose(sim%field%values(:3, 1, sim%patch%slot(i) + j + 1, :)) &
+                                             *sim%species(ions)%markers%weight_unit
       end do
     end do
   end function field_in
@@ -182,14 +191,15 @@ contains
     call sim%differentiate()
   end subroutine set_potential
 
-  !> The markers then gather these three components wherever they are.
-  subroutine set_uniform_field(sim, components)
+  !> The markers then gather these components and this dphi00/dpsi wherever they are.
+  subroutine set_uniform_field(sim, components, zonal)
     type(simulation_t), intent(inout) :: sim
-    real(dp), intent(in) :: components(3)
+    real(dp), intent(in) :: components(:), zonal
     integer :: c
 
-    do c = 1, 3
-      sim%field%values(c, :, :, :) = components(c)/sim%species(ions)%markers%weight_unit
+    sim%field%zonal = real(zonal/sim%species(ions)%markers%weight_unit, wp)
+    do c = 1, size(components)
+      sim%field%values(c, :, :, :) = real(components(c)/sim%species(ions)%markers%weight_unit, wp)
     end do
   end subroutine set_uniform_field
 

@@ -1,22 +1,20 @@
-!> The marker operations of docs/model.md, one marker at a time.
+!> The marker operations of docs/model.md on lists of markers. The deposit and the push are the plain kernels, given
+!> the constants and the grid of plain_model.
 module plain_markers
-  use gs_kinds, only: dp, two_pi
-  use plain_grid, only: mirrored_filter, on_nodes, phi_par, phi_psi, phi_theta
+  use gs_kinds, only: dp, i8, two_pi
+  use gs_operands, only: all_columns, geometry_t, mesh_t, motion_t, ring_t, seen_t, start, state_after
+  use gs_plain, only: plain_deposit, plain_push
+  use gs_precision, only: wp
+  use plain_grid, only: mirrored_filter, on_nodes
   use plain_model, only: model_t
   implicit none (type, external)
   private
-  public :: radius, field_strength, energy, gathered, deposited, ring_shares, node_shares, find_density
+  public :: radius, field_strength, energy, radial_velocity, deposited, ring_shares, node_shares, find_density
   public :: midpoint, step_end, ring_means, after_heat_bath
 
   type, public :: marker_t
     real(dp) :: psi = 0, theta = 0, zeta = 0, u = 0, w = 0, mu = 0
   end type marker_t
-
-  !> One of a marker's 32 weights.
-  type :: share_t
-    integer :: place(2)
-    real(dp) :: weight
-  end type share_t
 
 contains
 
@@ -38,77 +36,64 @@ contains
     energy = (marker%u*field_strength(marker))**2/2 + marker%mu*field_strength(marker)
   end function energy
 
-  pure function gyro_ring(model, marker) result(shares)
+  pure type(geometry_t) function geometry_of(model) result(geometry)
     type(model_t), intent(in) :: model
-    type(marker_t), intent(in) :: marker
-    type(share_t) :: shares(32)
-    real(dp) :: r, rho, zeta
+    integer :: i
 
-    r = radius(marker)
-    rho = model%rho*sqrt(2*marker%mu/field_strength(marker))
-    if (model%electrons) rho = 0
-    zeta = modulo(marker%zeta, two_pi)
-    shares = [corners(model, r + rho, marker%theta, zeta), corners(model, r - rho, marker%theta, zeta), &
-              corners(model, r + rho**2/(2*r), marker%theta + rho/r, zeta), &
-              corners(model, r + rho**2/(2*r), marker%theta - rho/r, zeta)]
-    shares%weight = shares%weight/4
-  end function gyro_ring
+    geometry%mesh_t = mesh_t(real(model%r_in, wp), real(1/model%dr, wp), model%mpsi, 0, model%mpsi, model%planes, 0, &
+                             model%planes, model%nodes + model%mpsi + 1, real(model%q_terms/model%a**[0, 1, 2], wp))
+    allocate (geometry%rings(0:model%mpsi))
+    geometry%rings = [(ring_t(model%m(i), model%first(i) + i, real(model%s(i), wp)/model%m(i)), i=0, model%mpsi)]
+  end function geometry_of
 
-  !> A point's eight nodes. x, y and z count rings, nodes along a ring, and planes.
-  pure function corners(model, r, theta, zeta) result(shares)
+  pure type(motion_t) function motion_of(model) result(m)
     type(model_t), intent(in) :: model
-    real(dp), intent(in) :: r, theta, zeta
-    type(share_t) :: shares(8)
-    real(dp) :: x, y, z
-    integer :: inner, count, i, j, k
 
-    x = (min(max(r, model%r_in), model%r_out) - model%r_in)/model%dr
-    z = zeta*model%planes/two_pi
-    inner = min(floor(x), model%mpsi - 1)
-    count = 0
-    do i = inner, inner + 1
-      y = (theta*model%m(i) - zeta*model%s(i))/two_pi
-      do j = floor(y), floor(y) + 1
-        do k = floor(z), floor(z) + 1
-          count = count + 1
-          shares(count) = share_t(model%place(i, j, k), product(1 - abs([x - i, y - j, z - k])))
-        end do
-      end do
-    end do
-  end function corners
+    m = motion_t(.not. model%electrons, model%electrons, real(model%rho, wp), &
+                 real(model%flow_terms/model%a**[0, 1, 2], wp), real(model%r_c, wp), &
+                 real(merge(1/model%r_w, 0.0_dp, model%nbound > 0), wp), real(model%kappan, wp), &
+                 real(model%kappati, wp), real(model%n, wp), real(model%p, wp), real(model%dt, wp), &
+                 real(model%r_in**2/2, wp), real(model%r_out**2/2, wp), 1, real(model%c, wp), &
+                 real(1/model%z_over_t, wp), real(model%c*model%p*model%z_over_t, wp), 0, &
+                 real(merge([0.0_dp, 0.0_dp, model%z_over_t], [1.0_dp, model%rho, 0.0_dp], model%electrons), wp))
+  end function motion_of
 
-  !> The gyro-average of each component of a field.
-  pure function gathered(model, field, marker)
-    type(model_t), intent(in) :: model
-    real(dp), intent(in) :: field(0:, 0:, :)
-    type(marker_t), intent(in) :: marker
-    real(dp) :: gathered(size(field, 3))
-    type(share_t) :: shares(32)
-    integer :: c
+  pure function columns_of(first, middle) result(columns)
+    type(marker_t), intent(in) :: first(:), middle(:)
+    real(wp) :: columns(size(first), all_columns)
 
-    shares = gyro_ring(model, marker)
-    gathered = 0
-    do c = 1, size(shares)
-      gathered = gathered + shares(c)%weight*field(shares(c)%place(1), shares(c)%place(2), :)
-    end do
-  end function gathered
+    columns = reshape(real([first%psi, first%theta/two_pi, first%zeta/two_pi, first%u, first%w, first%mu, middle%psi, &
+                            middle%theta/two_pi, middle%zeta/two_pi, middle%u, middle%w], wp), shape(columns))
+  end function columns_of
 
-  pure function deposited(model, markers) result(charge)
+  function deposited(model, markers) result(charge)
     type(model_t), intent(in) :: model
     type(marker_t), intent(in) :: markers(:)
     real(dp) :: charge(0:model%nodes - 1, 0:model%planes - 1)
-    type(share_t) :: shares(32)
-    integer :: i, c
+    real(wp), parameter :: quanta = 2.0_wp**44
+    integer(i8), allocatable :: cells(:, :, :, :)
+    logical :: astray
+    integer :: i, j, k, upper, ahead
 
+    allocate (cells(0:1, 0:1, 0:model%nodes + model%mpsi, 0:model%planes - 1), source=0_i8)
+    astray = .false.
+    call plain_deposit(geometry_of(model), motion_of(model), start, 1, size(markers), columns_of(markers, markers), &
+                       quanta, cells, astray)
     charge = 0
-    do i = 1, size(markers)
-      shares = gyro_ring(model, markers(i))
-      do c = 1, size(shares)
-        associate (node => charge(shares(c)%place(1), shares(c)%place(2)))
-          node = node + shares(c)%weight*markers(i)%w
-        end associate
+    do concurrent(i=0:model%mpsi)
+      do j = 0, model%m(i) - 1
+        do k = 0, model%planes - 1
+          do upper = 0, 1
+            do ahead = 0, 1
+              associate (at => model%place(i, j + upper, k + ahead))
+                charge(at(1), at(2)) = charge(at(1), at(2)) + cells(upper, ahead, model%first(i) + i + j, k)
+              end associate
+            end do
+          end do
+        end do
       end do
     end do
+    charge = charge/quanta
   end function deposited
 
   !> The part of all markers that is expected in each ring's shell.
@@ -137,7 +122,7 @@ contains
     share = share*on_nodes(model, ring_shares(model))/model%planes
   end function node_shares
 
-  pure subroutine find_density(model, markers, dn, n00)
+  subroutine find_density(model, markers, dn, n00)
     type(model_t), intent(in) :: model
     type(marker_t), intent(in) :: markers(:)
     real(dp), intent(out) :: dn(model%nodes, model%planes), n00(0:model%mpsi)
@@ -151,61 +136,66 @@ contains
     where (ring == 0 .or. ring == model%mpsi) dn = 0
   end subroutine find_density
 
-  !> The start, moved for a time with the rates of the state `now`. For electrons the field also has dphi/dt and
-  !> dphi00/dpsi.
-  pure type(marker_t) function moved(model, field, start, now, time)
-    type(model_t), intent(in) :: model
-    real(dp), intent(in) :: field(:, :, :), time
-    type(marker_t), intent(in) :: start, now
-    real(dp) :: e(size(field, 3)), r, b, h, db_dpsi, db_dtheta, kappa, dpsi_dt, work
-
-    e = gathered(model, field, now)
-    r = radius(now)
-    b = field_strength(now)
-    h = now%u**2*b + now%mu
-    db_dpsi = -b**2*cos(now%theta)/r
-    db_dtheta = b**2*r*sin(now%theta)
-    kappa = model%envelope(r)*(model%kappan + (energy(now) - 1.5_dp)*model%kappati)
-    associate (rho => model%rho, n => model%n, p => model%p, q => model%q(r), c => model%c, z_t => model%z_over_t)
-      dpsi_dt = -rho*(h*db_dtheta/z_t + n*e(phi_theta))
-      moved%psi = start%psi + time*dpsi_dt
-      moved%theta = start%theta + time*(c*now%u*b**2/q + rho*(h*db_dpsi/z_t + n*e(phi_psi)) + model%flow(r))
-      moved%zeta = start%zeta + time*c*now%u*b**2
-      moved%u = start%u - time*c*(h/q*db_dtheta + p*z_t*e(phi_par))
-      work = -now%u*b**2*e(phi_par) + rho*h*(e(phi_psi)*db_dtheta - e(phi_theta)*db_dpsi)
-      if (model%electrons) work = z_t*(e(size(e) - 1) + model%flow(r)*e(phi_theta) - dpsi_dt*e(size(e)))
-      moved%w = start%w + time*(1 - p*now%w)*(-rho*e(phi_theta)*kappa/r + work)
-      moved%mu = start%mu
-    end associate
-  end function moved
-
-  !> Stage 1.
-  pure function midpoint(model, field, start) result(middle)
+  !> The field is (node, plane, component). For electrons it also has dphi/dt and dphi00/dpsi.
+  function pushed(model, field, stage, first, middle, seen) result(after)
     type(model_t), intent(in) :: model
     real(dp), intent(in) :: field(:, :, :)
-    type(marker_t), intent(in) :: start(:)
-    type(marker_t) :: middle(size(start))
-    integer :: i
+    integer, intent(in) :: stage
+    type(marker_t), intent(in) :: first(:), middle(:)
+    type(seen_t), intent(out), optional :: seen(size(first))
+    type(marker_t) :: after(size(first))
+    real(wp) :: cells(4, 0:1, 0:model%nodes + model%mpsi, 0:model%planes - 1), zonal(0:model%mpsi), largest
+    real(wp) :: x(size(first), all_columns)
+    logical :: astray
+    integer :: i, j, k, ahead, word
 
-    middle = [(moved(model, field, start(i), start(i), model%dt/2), i=1, size(start))]
-    middle%psi = max(middle%psi, model%r_in**2/8)
+    cells = 0
+    do i = 0, model%mpsi
+      do concurrent(j=0:model%m(i), k=0:model%planes - 1, ahead=0:1, word=1:min(size(field, 3), 4))
+        cells(word, ahead, model%first(i) + i + j, k) = real(model%at(field(:, :, word), i, j, k + ahead), wp)
+      end do
+    end do
+    zonal = 0
+    if (size(field, 3) == 5) zonal = real(field(model%first + 1, 1, 5), wp)
+    x = columns_of(first, middle)
+    largest = 0
+    astray = .false.
+    call plain_push(geometry_of(model), motion_of(model), stage, 1, size(first), x, cells, zonal, largest, astray, seen)
+    associate (s => state_after(stage))
+      after = [(marker_t(x(i, s + 1), two_pi*x(i, s + 2), two_pi*x(i, s + 3), x(i, s + 4), x(i, s + 5), first(i)%mu), &
+                i=1, size(first))]
+    end associate
+  end function pushed
+
+  function midpoint(model, field, first) result(middle)
+    type(model_t), intent(in) :: model
+    real(dp), intent(in) :: field(:, :, :)
+    type(marker_t), intent(in) :: first(:)
+    type(marker_t) :: middle(size(first))
+
+    middle = pushed(model, field, 1, first, first)
   end function midpoint
 
-  !> Stage 2, with the wall.
-  pure function step_end(model, field, start, middle) result(after)
+  function step_end(model, field, first, middle) result(after)
     type(model_t), intent(in) :: model
     real(dp), intent(in) :: field(:, :, :)
-    type(marker_t), intent(in) :: start(:), middle(:)
-    type(marker_t) :: after(size(start))
-    integer :: i
+    type(marker_t), intent(in) :: first(:), middle(:)
+    type(marker_t) :: after(size(first))
 
-    do i = 1, size(start)
-      after(i) = moved(model, field, start(i), middle(i), model%dt)
-      if (2*after(i)%psi >= model%r_in**2 .and. 2*after(i)%psi <= model%r_out**2) cycle
-      after(i) = start(i)
-      after(i)%theta = -start(i)%theta
-    end do
+    after = pushed(model, field, 2, first, middle)
   end function step_end
+
+  function radial_velocity(model, field, markers)
+    type(model_t), intent(in) :: model
+    real(dp), intent(in) :: field(:, :, :)
+    type(marker_t), intent(in) :: markers(:)
+    real(dp) :: radial_velocity(size(markers))
+    type(marker_t) :: unmoved(size(markers))
+    type(seen_t) :: seen(size(markers))
+
+    unmoved = pushed(model, field, 0, markers, markers, seen)
+    radial_velocity = seen%radial_velocity
+  end function radial_velocity
 
   !> The mean of a quantity over the markers nearest each ring, or zero if there are none.
   pure function ring_means(model, markers, quantity) result(mean)

@@ -1,5 +1,5 @@
 !> The constants and the grid of docs/model.md, taken straight from the deck. With plain_grid and plain_markers, this
-!> is a second, slow implementation of the model, which shares no arithmetic with src/. Angles are in radians.
+!> is a slow implementation of the whole model, which has nothing of src/ but the plain kernels. Angles are in radians.
 !>
 !> A grid quantity is values(0:nodes - 1, 0:planes - 1), ring after ring.
 module plain_model

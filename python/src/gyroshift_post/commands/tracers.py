@@ -30,6 +30,6 @@ def main(arguments: Namespace) -> None:
 def picture_of(run: Run, units: Units, chosen: Sequence[int] | None = None) -> Picture:
     tracers = open_tracers(run.path)
     known = range(tracers.r.shape[1])
-    if unknown := [identity for identity in chosen or () if identity not in known]:
+    if unknown := [number for number in chosen or () if number not in known]:
         raise PostError(f"{tracers.path} has no tracer {unknown[0]}; its tracers are 0 to {len(known) - 1}")
     return orbits(tracers, chosen or known[:USUAL_COUNT], run, units)

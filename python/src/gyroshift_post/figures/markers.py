@@ -58,9 +58,9 @@ def orbits(tracers: Tracers, chosen: Sequence[int], run: Run, units: Units) -> P
             return np.array([r * np.cos(theta), r * np.sin(theta)]) * units.radius.factor
         return np.array([table.at("R", r, theta) - 1, table.at("Z", r, theta)]) * units.radius.factor / run.minor_radius
 
-    for identity in chosen:
-        plane.plot(*place(tracers.r[:, identity], tracers.theta[:, identity]), ".", markersize=2)
-        in_time.plot(time, tracers.r[:, identity] * units.radius.factor, linewidth=1, label=str(identity))
+    for number in chosen:
+        plane.plot(*place(tracers.r[:, number], tracers.theta[:, number]), ".", markersize=2)
+        in_time.plot(time, tracers.r[:, number] * units.radius.factor, linewidth=1, label=str(number))
     for wall in run.radius[[0, -1]]:
         plane.plot(*place(np.full(181, wall), np.linspace(0, 2 * np.pi, 181)), color="grey", linewidth=0.8)
     plane.set(aspect="equal", xlabel=units.radius.label("$R - R_0$"), ylabel=units.radius.label("$Z$"))

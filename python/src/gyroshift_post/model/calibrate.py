@@ -13,8 +13,9 @@ from ..files import reading
 from ..run import file_of_run
 from ..series import Reals
 from ..summary import read_summary
-from .case import Case, read_deck
+from .case import Case
 from .machine import Costs, Machine
+from .plan import read_deck
 from .predict import communication_of
 from .traffic import phases_of
 from .work import TERMS, Work, work_of
@@ -30,11 +31,11 @@ class Measurement:
     oversubscribed: bool = False
 
 
-def read_measurement(path: Path) -> Measurement:
+def read_measurement(path: Path, program: str = "gyroshift") -> Measurement:
     """From a run's directory, or its summary.json."""
     path = file_of_run(path, "summary.json", "name the directory of a run that has ended")
     summary = read_summary(path)
-    deck = read_deck(path.with_name("input.nml"))
+    deck = read_deck(path.with_name("input.nml"), program=program)
     with reading(path):
         provenance, phases = group(summary, "provenance"), group(summary, "phases")
         layout = (whole(summary, "ranks"), whole(summary, "threads"), whole(provenance, "ranks_per_node"))
@@ -50,9 +51,9 @@ def read_measurement(path: Path) -> Measurement:
             {phase: not_negative(group(phases, phase), key) for phase in phases_of(case)} for key in ("mean", "waiting")
         )
         loop = positive(summary, "loop_seconds")
-        if case.all_markers != summary["markers"]:
+        if case.ions.count != summary["markers"]:
             raise PostError(
-                f"{path} counts {summary['markers']} markers, but the input.nml beside it makes {case.all_markers}"
+                f"{path} counts {summary['markers']} markers, but the input.nml beside it makes {case.ions.count}"
             )
         return Measurement(path.parent, case, loop, seconds, waiting, flag(provenance, "oversubscribed"))
 
@@ -78,7 +79,7 @@ def calibrate(runs: Sequence[Measurement], machine: Machine) -> tuple[Machine, l
         if not seconds["push"]:
             raise PostError(f"{run.path} spent no more time in the push than its messages take at the given rates")
         # Where a domain's planes do not go evenly into its ranks, the mean understates the busiest.
-        seconds["poisson"] *= run.case.planes_solved * run.case.domain_ranks / run.case.planes
+        seconds["poisson"] *= run.case.planes_solved * run.case.domain_ranks / run.case.plan.planes
         computation.append(seconds)
         lost.append(run.loop_seconds - sum(seconds.values()) - sum(communication.values()))
     work = [work_of(run.case, machine.cache_bytes) for run in runs]

@@ -14,13 +14,13 @@ from ..errors import PostError
 from ..fields import precision
 from ..files import FORMAT_VERSION, read_json, reading
 from .calibrate import calibrate, read_measurement
-from .case import Case, Deck, read_deck
+from .case import Case
 from .derived import derived_terms
 from .machine import Machine, read_machine
+from .plan import Deck, read_deck
 from .predict import Prediction, as_calibrated, loop_seconds, predict
 from .scale import Mark, draw_study, predict_study, shift_seconds, weakly_scaled
 from .simulate import Conditions, simulate
-from .species import electrons_of
 from .traffic import phases_of, totals_of
 
 CACHE_MIB_A_CORE = 4
@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     action = actions.add_parser("calibrate", help="fit a machine's parameters to finished runs")
     action.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a run's output directory")
-    _add_rate(action, "needed for runs of several ranks")
+    _add_sources(action, "needed for runs of several ranks")
     action.add_argument("--cores", type=_count, help="of a node (default: the most that a run used)")
     action.add_argument("--cache", type=_count, metavar="MIB", help=f"of a node (default: {CACHE_MIB_A_CORE} a core)")
     action.add_argument("--out", type=Path, default=Path("machine.json"), metavar="FILE", help="default: machine.json")
@@ -61,7 +61,8 @@ def main(arguments: Namespace) -> None:
     {"calibrate": _calibrate, "predict": _predict, "simulate": _predict, "scale": _scale}[arguments.action](arguments)
 
 
-def _add_rate(parser: ArgumentParser, use: str) -> None:
+def _add_sources(parser: ArgumentParser, use: str) -> None:
+    parser.add_argument("--program", default="gyroshift", help="the program that reads decks (default: gyroshift)")
     meaning = f"the output of `gyroshift bench rate`, {use}; once for pairs=within and once for pairs=across"
     parser.add_argument("--rate", type=Path, action="append", default=[], metavar="BENCH", help=meaning)
 
@@ -70,11 +71,10 @@ def _add_case(parser: ArgumentParser) -> None:
     parser.add_argument("deck", type=Path, metavar="DECK", help="a deck, or a run's output directory")
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="as for `gyroshift run`")
     parser.add_argument("--machine", required=True, help="a machine's file, or the name hopper or lumi-c")
-    _add_rate(parser, "in place of the machine's own link")
+    _add_sources(parser, "in place of the machine's own link")
     parser.add_argument("--threads", type=_count, default=1, help="of a rank (default: 1)")
     meaning = "one number, or each node's with commas between (default: as many as the cores allow)"
     parser.add_argument("--ranks-per-node", type=_counts, default=(), metavar="N", help=meaning)
-    parser.add_argument("--program", default="gyroshift", help="the program that reads decks (default: gyroshift)")
 
 
 def _count(text: str) -> int:
@@ -99,7 +99,7 @@ def _warn(message: str) -> None:
 
 
 def _calibrate(arguments: Namespace) -> None:
-    runs = [read_measurement(path) for path in arguments.runs]
+    runs = [read_measurement(path, arguments.program) for path in arguments.runs]
     cores = arguments.cores or max(run.case.ranks_per_node * run.case.threads for run in runs)
     cache_bytes = 2**20 * (arguments.cache or CACHE_MIB_A_CORE * cores)
     links = reduce(Machine.with_rate, arguments.rate, Machine(arguments.out.stem, cores, cache_bytes, {}))
@@ -177,8 +177,8 @@ def _print_json(case: Case, machine: Machine, prediction: Prediction, method: di
         **method,
         "precision": case.precision,
         "preconditioner": case.preconditioner,
-        "markers": case.all_markers,
-        "electrons": electrons_of(case).count,
+        "markers": case.ions.count,
+        "electrons": case.electrons.count,
         "derived_costs": derived_terms(case, machine),
         "steps": case.steps,
         "ranks": case.ranks,
@@ -187,7 +187,7 @@ def _print_json(case: Case, machine: Machine, prediction: Prediction, method: di
         "nradial_dom": case.patches,
         "npartdom": case.parts,
         "loop_seconds": loop,
-        "marker_steps_per_second": case.all_markers * case.steps / loop,
+        "marker_steps_per_second": case.ions.count * case.steps / loop,
         "phases": {name: {"seconds": t.seconds, **asdict(t), **asdict(totals[name])} for name, t in prediction.items()},
     }
     print(json.dumps(document, indent=2))
@@ -195,8 +195,8 @@ def _print_json(case: Case, machine: Machine, prediction: Prediction, method: di
 
 def _print_phases(case: Case, machine: Machine, prediction: Prediction, method: dict[str, object]) -> None:
     loop, totals = loop_seconds(prediction), totals_of(case)
-    electrons = f"{electrons_of(case).count:,} electrons, " if case.hybrid_passes else ""
-    size = f"{case.all_markers:,} markers, {electrons}{case.steps:,} steps"
+    electrons = f"{case.electrons.count:,} electrons, " if case.hybrid_passes else ""
+    size = f"{case.ions.count:,} markers, {electrons}{case.steps:,} steps"
     print(f"Prediction for {machine.name}: {size}, {case.deck['shifter']}")
     if method["method"] == "simulation":
         print(
@@ -213,7 +213,7 @@ def _print_phases(case: Case, machine: Machine, prediction: Prediction, method: 
         seconds = [f"{part:.3f}" for part in (times.computation, times.communication, times.waiting, times.seconds)]
         rows.append([name, *seconds, f"{times.seconds / loop:.1%}", f"{megabytes:.3f}"])
     print_table(("phase", "computing s", "messages s", "waiting s", "total s", "of loop", "MB a rank-step"), rows)
-    print(f"\nloop {loop:.4g} s; {case.all_markers * case.steps / (1e6 * loop):.4g} million marker-steps/s")
+    print(f"\nloop {loop:.4g} s; {case.ions.count * case.steps / (1e6 * loop):.4g} million marker-steps/s")
     _print_derived(case, machine)
 
 

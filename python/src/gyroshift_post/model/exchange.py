@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .case import Case
-
 WORD = 8  # bytes
+USUAL_PHASES = ("charge", "poisson", "smooth", "field", "push", "shift", "agree", "sort", "diagnostics")
+ELECTRON_PHASES = ("push_electrons", "shift_electrons", "charge_electrons")
+PHASES = (*USUAL_PHASES, *ELECTRON_PHASES, "collide")
 
 Route = Literal["toroidal", "radial"]
 Group = Literal[Route, "world", "intradomain", "section", "shell"]
+Kind = Literal["allreduce", "broadcast", "allgather", "reduce_scatter", "alltoall"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Messages:
 class Collective:
     phase: str
     times: float
-    kind: Literal["allreduce", "broadcast", "allgather", "reduce_scatter", "alltoall"]
+    kind: Kind
     group: Group
     bytes: float  # of the whole buffer
     counted: bool = True
@@ -55,15 +57,3 @@ class Collective:
 
 
 Exchange = Messages | Collective
-
-
-def shape_of(group: Group, case: Case) -> tuple[int, int]:
-    """A group's size, and the distance between the world ranks of its neighbouring members."""
-    return {
-        "world": (case.ranks, 1),
-        "toroidal": (case.domains, case.domain_ranks),
-        "radial": (case.patches, case.parts),
-        "intradomain": (case.parts, 1),
-        "section": (case.domain_ranks, 1),
-        "shell": (case.domains * case.parts, case.patches),  # a patch's ranks around the torus, as if evenly spread
-    }[group]

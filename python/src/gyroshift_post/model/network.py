@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import PostError
 from ..series import Integers, Reals
 from .case import Case, nodes_of
-from .exchange import Collective, Exchange, Group, Messages, shape_of
+from .exchange import Collective, Exchange, Group, Messages
 from .machine import MOST_RANKS, Machine
 from .topology import Topology
 
@@ -57,7 +57,7 @@ class Network:
 
     def transfer(self, group: Group, bytes_to: Mapping[int, float], method: str) -> tuple[str, float]:
         """Whether any flow leaves its node, and how long the busiest rank, node or link needs for its bytes."""
-        layout = (self.case.node_sizes, self.machine.topology, *shape_of(group, self.case))
+        layout = (self.case.node_sizes, self.machine.topology, *self.case.shape_of(group))
         loads = {offset: _loads(*layout, offset) for offset in bytes_to}
         copied, injected, linked = (
             float(np.max(sum(count * loads[offset][part] for offset, count in bytes_to.items()))) for part in range(3)
@@ -70,7 +70,7 @@ class Network:
 
     def levels(self, collective: Collective, most_partners: int = SAMPLED_PARTNERS) -> list[Level]:
         """The fastest of the textbook algorithms."""
-        size, whole = shape_of(collective.group, self.case)[0], collective.bytes
+        size, whole = self.case.shape_of(collective.group)[0], collective.bytes
         if collective.kind == "alltoall":
             partners = np.linspace(1, size - 1, min(size - 1, most_partners)).round()
             return [Level(int(offset), whole / size, (size - 1) / len(partners)) for offset in partners]

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from ..errors import PostError
 from .case import STAGES, Case
 from .derived import cost_of
-from .exchange import Messages
+from .exchange import PHASES, Messages
 from .machine import Machine
 from .network import Network
 from .shift import routes_of
-from .species import species_of
-from .traffic import PHASES, exchanges_of, phases_of
+from .traffic import exchanges_of, phases_of
 from .work import TERMS, Work, work_of
 
 # An emulated put waits until its target has scanned on to a batch of its own: in the mean, for half a batch's work.
@@ -45,8 +44,8 @@ def predict(case: Case, machine: Machine) -> Prediction:
     communication = communication_of(case, machine, terms)
     computation = {phase: sum(terms.get(phase, {}).values()) for phase in PHASES}
     waiting = {phase: injected_seconds(case, phase, computation[phase]) for phase in PHASES}
-    for species in species_of(case):  # only the sleeps; what they cost other ranks takes the simulation
-        waiting[species.phase("push")] += STAGES * species.steps * case.deck["jitter_seconds"]
+    for species in case.plan.species:  # only the sleeps; what they cost other ranks takes the simulation
+        waiting[species.phase("push")] += STAGES * case.steps * species.steps * case.deck["jitter_seconds"]
     # A rank that is early waits in its next exchange, which the push, and a solve on its own, do not have.
     waits_in = {
         "push": "shift" if routes_of(case) else "agree",

@@ -10,10 +10,10 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from ..errors import PostError
 from ..figures.style import new_figure, phase_colour, plain, set_count_axis, set_heading
-from .case import STAGES, Case, Deck
+from .case import STAGES, Case
 from .machine import Machine
+from .plan import Deck
 from .predict import Prediction, predict
-from .species import species_of
 
 Study = dict[str, list[Prediction]]  # of each shifter, at each rank count
 
@@ -58,7 +58,7 @@ def draw_study(
     load = f"{case.markers:,.0f} markers and {case.threads} threads a rank"
     set_heading(figure, f"Predictions for {name}: {load}, {case.precision} precision")
     _draw_shifts(shifts, counts, study, scattered, marks)
-    shifts.set_ylabel(f"seconds for {STAGES * sum(species.steps for species in species_of(case))} shifts")
+    shifts.set_ylabel(f"seconds for {STAGES * sum(case.steps * species.steps for species in case.plan.species)} shifts")
     shifter, curve = next(iter(study.items()))
     seconds = [[one[phase].seconds for one in curve] for phase in curve[0]]
     phases.stackplot(counts, seconds, labels=list(curve[0]), colors=[phase_colour(phase) for phase in curve[0]])

@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from .case import STAGES, Case
-from .exchange import Collective, Exchange, Messages, shape_of
+from .exchange import Collective, Exchange, Messages
 from .machine import Machine
 from .network import Network, sending
 from .predict import injected_seconds, seconds_by_term
 from .shift import shift_slots
-from .species import electrons_of, ions_of
 from .traffic import exchanges_of
 
 RARE = 0.5  # an exchange that fewer visits have is not played, but takes its mean analytic time
@@ -66,7 +65,7 @@ def visits_of(case: Case, most_substeps: int) -> Iterator[Visit]:
         Visit("smooth", ("smooth",)),
         Visit("filter"),
     ]
-    ions, electrons = ions_of(case), electrons_of(case)
+    ions, electrons = case.ions, case.electrons
     for stage in range(STAGES):
         yield Visit("ions", ("push",))
         yield from (Visit(shift_slots(ions)[stage], ("shift",)), Visit("charge", ("charge",)), *solve)
@@ -193,7 +192,7 @@ class Script:
 
     def _lanes(self, kind: Kind, messages: Messages, pieces: int, wait: Action) -> Iterator[Action]:
         """A method that is slower than plain messages has its flows made longer."""
-        size, stride = shape_of(messages.group, self.case)
+        size, stride = self.case.shape_of(messages.group)
         where, seconds = self.network.transfer(messages.group, messages.bytes_to, messages.method)
         grain = GRAIN * seconds * (self.case.ranks > FEW_RANKS)
         far, near = (self._rate(place, messages.method) for place in ("across", "within"))

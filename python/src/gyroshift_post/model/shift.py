@@ -8,10 +8,10 @@ from functools import lru_cache
 import numpy as np
 
 from ..errors import PostError
+from ..series import Integers, Reals
 from .case import STAGES, Case
-from .distances import distance_chances
-from .exchange import WORD, Collective, Exchange, Group, Messages, Route, shape_of
-from .species import Species, ions_of, species_of
+from .exchange import WORD, Collective, Exchange, Group, Messages, Route
+from .plan import Species
 
 RECORD_WORDS = (12, 7)  # of a marker after the first and the second stage: its identity, and reals
 CHUNK = 4096  # markers that a thread scans at a time
@@ -78,13 +78,22 @@ def _syncs_all(case: Case) -> bool:
 def routes_of(case: Case) -> list[Route]:
     """Those that have more than one rank, in the order in which a shift follows them."""
     both: tuple[Route, ...] = ("toroidal", "radial")
-    return [route for route in both if shape_of(route, case)[0] > 1]
+    return [route for route in both if case.shape_of(route)[0] > 1]
+
+
+def distance_chances(case: Case, species: Species, route: Route) -> tuple[Integers, Reals]:
+    """Each shortest way around a route, in ranks to the right, and the share of markers that take it in one push."""
+    size, shares = case.shape_of(route)[0], np.array(getattr(species, route))
+    if len(shares) != size - 1:
+        raise PostError(f"the plan has {len(shares)} distances for {size} ranks along the {route} route")
+    distances, chances = np.arange(size), np.array([max(1 - shares.sum(), 0), *(shares + shares[::-1]) / 2])
+    return np.where(distances > size // 2, distances - size, distances), chances
 
 
 @lru_cache(maxsize=64)
 def sendings_of(case: Case, species: Species | None = None, route: Route = "toroidal") -> list[Sending]:
     """Markers bound beyond a shifter's reach go as far as they can, and on in the next sending."""
-    size, species, shifter = shape_of(route, case)[0], species or ions_of(case), shifter_of(case)
+    size, species, shifter = case.shape_of(route)[0], species or case.ions, shifter_of(case)
     if size == 1:
         return []
     reach = 1 if shifter.multi_hop else 3
@@ -103,7 +112,7 @@ def sendings_of(case: Case, species: Species | None = None, route: Route = "toro
         elif (
             runs_free(case, species) and not shifter.multi_hop
         ):  # once one marker has needed a pass, all shifts make it
-            chance = float(deciding * unplaced * STAGES * species.steps > 1)
+            chance = float(deciding * unplaced * STAGES * case.steps * species.steps > 1)
         if chance < NEGLIGIBLE:
             return sendings
         lane_of = np.clip(left, -reach, reach)
@@ -121,9 +130,11 @@ def passes_of(case: Case, species: Species | None = None) -> float:
 
 def moved_words(case: Case, species: Species | None = None) -> float:
     """That a rank sends in the whole run."""
-    species = species or ions_of(case)
+    species = species or case.ions
     sendings = [one for route in routes_of(case) for one in sendings_of(case, species, route)]
-    return species.steps * sum(RECORD_WORDS) * sum(one.chance * sum(one.movers.values()) for one in sendings)
+    return (
+        case.steps * species.steps * sum(RECORD_WORDS) * sum(one.chance * sum(one.movers.values()) for one in sendings)
+    )
 
 
 def shift_slots(species: Species) -> tuple[str, ...]:
@@ -132,19 +143,21 @@ def shift_slots(species: Species) -> tuple[str, ...]:
 
 
 def shift_exchanges(case: Case) -> Iterator[Exchange]:
-    for species in species_of(case):
+    for species in case.plan.species:
         for route in routes_of(case):
             yield from _along(case, species, route)
-        times, slots = STAGES * species.steps * passes_of(case, species), shift_slots(species)
+        times, slots = STAGES * case.steps * species.steps * passes_of(case, species), shift_slots(species)
         if runs_free(case, species):
-            times, slots = species.deposits, ("agree",)
+            times, slots = case.steps * species.deposits, ("agree",)
         yield Collective("agree", times, "allreduce", "world", 6 * WORD, when=slots)
 
 
 def _along(case: Case, species: Species, route: Route) -> Iterator[Exchange]:
     name, shifter, slots = algorithm_of(case), shifter_of(case), shift_slots(species)
     deciding: Group = "world" if _syncs_all(case) else route
-    reduction = Collective(species.phase("shift"), STAGES * species.steps, "allreduce", deciding, WORD, when=slots)
+    reduction = Collective(
+        species.phase("shift"), STAGES * case.steps * species.steps, "allreduce", deciding, WORD, when=slots
+    )
     if name == "mpi-ring":
         yield reduction
     for one in sendings_of(case, species, route):
@@ -162,7 +175,9 @@ def _messages(case: Case, species: Species, route: Route, one: Sending, words: i
     count_words = 1 if name in ("caf-ms", "caf-sort") else 0
     record_bytes = WORD + (words - 1) * case.real_bytes
     bytes_to = {lane: record_bytes * movers + WORD * count_words for lane, movers in one.movers.items()}
-    plain = Messages(species.phase("shift"), species.steps * one.chance, shifter.method, bytes_to, lanes, group=route)
+    plain = Messages(
+        species.phase("shift"), case.steps * species.steps * one.chance, shifter.method, bytes_to, lanes, group=route
+    )
     # No marker takes the lane that closes the radial circle, from one wall to the other.
     used = 1 - 1 / case.patches if route == "radial" and case.patches > 2 else 1
     loads = [movers / used for movers in one.movers.values()]

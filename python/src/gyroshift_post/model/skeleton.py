@@ -13,11 +13,11 @@ import numpy as np
 
 from ..errors import PostError
 from .case import Case
+from .exchange import PHASES
 from .machine import Machine
 from .network import partners_of
 from .script import Action, Kind
 from .topology import NO_LINK
-from .traffic import PHASES
 
 SOURCE = Path(__file__).with_name("skeleton.cpp")
 MISSING = (

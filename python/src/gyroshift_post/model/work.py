@@ -3,8 +3,8 @@
 import math
 
 from .case import STAGES, Case
+from .plan import Species
 from .shift import moved_words, passes_of, routes_of, shifter_of
-from .species import Species, electrons_of, ions_of
 
 Work = dict[str, dict[str, float]]
 
@@ -42,31 +42,41 @@ DIAGONAL_BYTES = 120  # of a node's ten or so entries in the default solver, whi
 
 def work_of(case: Case, cache_bytes: float) -> Work:
     """For the whole run, on one thread of the busiest rank."""
-    ions, electrons = ions_of(case), electrons_of(case)
+    ions, electrons = case.ions, case.electrons
     markers, trapped = (species.count / case.ranks / case.threads for species in (ions, electrons))
-    visits, electron_visits = case.stages * markers, STAGES * electrons.steps * trapped
-    own, held = (max(case.nodes_in(getattr(patch, rings)) for patch in case.patch_rings) for rings in ("own", "held"))
-    smoothed, nodes = (case.planes * count / case.threads for count in (case.solves * own, case.stages * held))
-    cells = (case.planes + 1) * held
+    visits, electron_visits = case.stages * markers, STAGES * case.steps * electrons.steps * trapped
+    own, held = case.plan.own_nodes, case.plan.held_nodes
+    smoothed, nodes = (case.plan.planes * count / case.threads for count in (case.solves * own, case.stages * held))
+    cells = (case.plan.planes + 1) * held
     cache = cache_bytes / (case.ranks_per_node * case.threads)
     missed = _missed(CELL_REALS * case.real_bytes * cells, cache)
     strays = visits * missed * _stray_share(case)
-    baths, rows = case.steps * case.heat_bath, case.steps_that_are_multiples("ndiag")
+    baths, rows = case.steps * case.plan.heat_bath, case.multiples_of(case.deck["ndiag"])
+    sorts = [case.multiples_of(species.sort_every) for species in (ions, electrons)]
     return {
         # Each thread deposits on cells of its own, so threads do not shorten the work on cells.
         "charge": {"marker": visits, "stray": strays, "cell": case.stages * cells},
         "poisson": dict.fromkeys(TERMS["poisson"], 0.0) | _poisson(case, cache),
-        "smooth": {"node": 2 * smoothed * case.nonlinear, "filtered": smoothed / case.parts * (not case.nonlinear)},
+        "smooth": {
+            "node": 2 * smoothed * case.deck["nonlinear"],
+            "filtered": smoothed / case.parts * (not case.deck["nonlinear"]),
+        },
         "field": {"node": nodes, "halo": case.stages * held, "rate": nodes * case.hybrid_passes},
         "push": {"marker": visits, "stray": strays, "uncached": visits * missed, "binned": (baths + rows) * markers},
         "shift": _shift(case, ions, visits),
-        "sort": {"marker": ions.sorts * markers + electrons.sorts * trapped},
+        "sort": {"marker": sorts[0] * markers + sorts[1] * trapped},
         # No push follows the last row, so it takes a loop over the ions of its own. Every row takes one over electrons.
         "diagnostics": {"marker": (case.deck["mstep"] % case.deck["ndiag"] == 0) * markers, "electron": rows * trapped},
         "push_electrons": {"marker": electron_visits, "uncached": electron_visits * missed, "binned": baths * trapped},
         "shift_electrons": _shift(case, electrons, electron_visits),
-        "charge_electrons": {"marker": electrons.deposits * trapped, "cell": electrons.deposits * cells},
-        "collide": {"marker": case.steps * markers * bool(case.kicks), "kick": case.steps * markers * case.kicks},
+        "charge_electrons": {
+            "marker": case.steps * electrons.deposits * trapped,
+            "cell": case.steps * electrons.deposits * cells,
+        },
+        "collide": {
+            "marker": case.steps * markers * bool(case.plan.kicks),
+            "kick": case.steps * markers * case.plan.kicks,
+        },
     }
 
 
@@ -82,17 +92,17 @@ def _shift(case: Case, species: Species, visits: float) -> dict[str, float]:
 
 def _poisson(case: Case, cache: float) -> dict[str, float]:
     """PETSc runs on one thread. The work before and after its iterations costs about as much as one more."""
-    nodes = case.solves * case.planes_solved * case.plane_nodes
+    nodes = case.solves * case.planes_solved * case.plan.plane_nodes
     solved = nodes * (case.poisson_iterations + 1)
     if case.distributed and not case.polynomial:
         return {"distributed": solved}
     if not case.polynomial:
-        return {"node": solved, "uncached": solved * _missed(SOLVER_BYTES * case.plane_nodes, cache)}
+        return {"node": solved, "uncached": solved * _missed(SOLVER_BYTES * case.plan.plane_nodes, cache)}
     # A ring stays in the cache for all sweeps of an iteration, but every plane has a matrix of its own.
     return {
         "sweep": nodes * case.poisson_iterations * case.poisson_degree / case.threads,
         "vector": solved,
-        "streamed": solved / case.threads * _missed(DIAGONAL_BYTES * case.planes_solved * case.plane_nodes, cache),
+        "streamed": solved / case.threads * _missed(DIAGONAL_BYTES * case.planes_solved * case.plan.plane_nodes, cache),
     }
 
 
@@ -106,5 +116,5 @@ def _stray_share(case: Case) -> float:
     if not case.deck["sort_every"]:
         return 1
     mean_speed, length = math.sqrt(2 / math.pi), 2 * math.pi / case.domains
-    crossings = mean_speed * case.dt * min(int(case.deck["sort_every"]), case.steps) / length
+    crossings = mean_speed * case.plan.dt * min(int(case.deck["sort_every"]), case.steps) / length
     return 1 + math.expm1(-crossings) / crossings

@@ -1,4 +1,4 @@
-/* For markers.f90, since Fortran has no prefetch. */
+/* For vector.f90, since Fortran has no prefetch. */
 #include "stencil.h"
 
 void gs_prefetch_after(const real block[BLOCK_SIZE]) {

@@ -1,5 +1,5 @@
 !> What a job's node and environment are like, as rank 0 sees them.
-module gs_settings
+module gs_mpi_settings
   use, intrinsic :: iso_c_binding, only: c_char, c_int, c_null_char
   use omp_lib, only: omp_get_num_places, omp_get_proc_bind
   use gs_errors, only: error_t
@@ -108,4 +108,4 @@ contains
       return
     end do
   end subroutine check_launcher
-end module gs_settings
+end module gs_mpi_settings

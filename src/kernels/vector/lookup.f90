@@ -1,32 +1,14 @@
-!> A tabulated equilibrium at a block of markers. Orbits take B, 1/q, g and I from the table's cubic splines, with the
-!> splines' own derivatives, so they keep their invariants on any table. A gyro-ring takes its shape from the middle of
-!> a small cell, which is good to a few parts in a thousand.
-module gs_table_lookup
+!> The equilibrium at a block of markers, as plain/local.f90 has it at one. Each public procedure chooses between
+!> circles and a table once for the block.
+module gs_lookup
   use, intrinsic :: iso_c_binding, only: c_int
+  use gs_elementary, only: cos_turns, inverse_root, sin_turns
   use gs_kinds, only: dp, two_pi
-  use gs_local, only: local_t
   use gs_precision, only: block_size, wp
-  use gs_spline, only: spline_t
-  use gs_surface, only: stretch_t
-  use gs_table, only: table_t
+  use gs_tables, only: locals_t, tables_t
   implicit none (type, external)
   private
-  public :: new_table_lookup
-
-  integer, parameter :: ring_cells(2) = [512, 128]  !< in theta and in r
-
-  type, public :: table_lookup_t
-    private
-    integer :: cells(2)
-    real(wp) :: inverse_last_radius
-    real(wp), allocatable :: ring(:, :, :)   !< (1/B, across, along or skew; a cell in theta; in r)
-    real(wp), allocatable :: b(:, :)         !< its spline's coefficients
-    real(wp), allocatable :: profiles(:, :)  !< those of 1/q, g and I
-    type(spline_t) :: exact_b
-  contains
-    procedure, public, non_overridable :: find_ring, find_b, find_field, opposite
-    procedure, non_overridable :: find_cells
-  end type table_lookup_t
+  public :: find_shape, find_field, find_inverse_b
 
   interface
     !> In fetch.c: the four words from table(before + 1) on.
@@ -42,32 +24,67 @@ module gs_table_lookup
 
 contains
 
-  pure type(table_lookup_t) function new_table_lookup(table) result(self)
-    type(table_t), intent(in) :: table
-    type(stretch_t) :: metric
-    integer :: j, k
+  !> The first part of `local`: the radius, and what a gyro-ring needs if the markers have one.
+  pure subroutine find_shape(self, gyro_averaged, psi, theta, local)
+    type(tables_t), intent(in) :: self
+    logical, intent(in) :: gyro_averaged
+    real(wp), intent(in), dimension(block_size) :: psi, theta
+    type(locals_t), intent(inout) :: local
 
-    self%cells = [table%b%angles, table%b%last]
-    self%inverse_last_radius = real(1/table%last_radius, wp)
-    allocate (self%ring(4, ring_cells(1), ring_cells(2)))
-    do k = 1, ring_cells(2)
-      do j = 1, ring_cells(1)
-        associate (r => table%last_radius*(k - 0.5_dp)/ring_cells(2), theta => two_pi*(j - 0.5_dp)/ring_cells(1))
-          metric = table%stretch(r, theta)
-          self%ring(:, j, k) = real([table%inverse_b(r, theta), metric%across, metric%along, metric%skew], wp)
-        end associate
-      end do
+    call inverse_root(2*psi, local%inverse_radius)
+    local%radius = 2*psi*local%inverse_radius
+    if (.not. self%tabulated) then
+      call cos_turns(theta, local%cosine)
+      local%inverse_b = 1 + local%radius*local%cosine
+    else if (gyro_averaged) then
+      call find_ring(self, theta, local)
+    end if
+  end subroutine find_shape
+
+  !> The second part, after the first. A marker's rho_par is `rho_per_u` times its u.
+  pure subroutine find_field(self, rho_per_u, theta, u, local)
+    type(tables_t), intent(in) :: self
+    real(wp), intent(in) :: rho_per_u, theta(block_size), u(block_size)
+    type(locals_t), intent(inout) :: local
+    real(wp) :: sine(block_size), r, q, x
+    integer :: i
+
+    if (self%tabulated) then
+      call find_table_field(self, rho_per_u, theta, u, local)
+      return
+    end if
+    call sin_turns(theta, sine)
+    do i = 1, block_size
+      r = local%radius(i)
+      q = self%q(0) + r*(self%q(1) + r*self%q(2))
+      x = 1/(local%inverse_b(i)*q)  ! one division gives both B and 1/q
+      local%b(i) = x*q
+      local%inverse_q(i) = x*local%inverse_b(i)
+      local%line_theta(i) = local%inverse_q(i)
+      local%db_dpsi(i) = -local%b(i)**2*local%cosine(i)*local%inverse_radius(i)
+      local%db_dtheta(i) = local%b(i)**2*r*sine(i)
     end do
-    self%exact_b = table%b
-    ! B and g are less their values on the axis, so that their differences survive in single precision.
-    self%b = real(table%b%coefficient - 1, wp)
-    self%profiles = real(reshape([table%inverse_q%coefficient(0, :), table%g%coefficient(0, :) - 1, &
-                                  table%i%coefficient(0, :)], [table%b%last + 3, 3]), wp)
-  end function new_table_lookup
+  end subroutine find_field
+
+  pure subroutine find_inverse_b(self, radius, theta, inverse_b)
+    type(tables_t), intent(in) :: self
+    real(wp), intent(in), dimension(block_size) :: radius, theta
+    real(wp), intent(out) :: inverse_b(block_size)
+    real(wp), dimension(block_size) :: db_dr, db_dtheta, outward
+    integer :: strip(block_size)
+
+    if (self%tabulated) then
+      call find_b(self, radius, theta, inverse_b, db_dr, db_dtheta, strip, outward)
+      inverse_b = 1/inverse_b
+    else
+      call cos_turns(theta, inverse_b)
+      inverse_b = 1 + radius*inverse_b
+    end if
+  end subroutine find_inverse_b
 
   !> The markers' cells, and how far they lie within them. Outside the table they are on its last surface.
   pure subroutine find_cells(self, cells, radius, theta, angle, strip, around, outward)
-    class(table_lookup_t), intent(in) :: self
+    type(tables_t), intent(in) :: self
     integer, intent(in) :: cells(2)
     real(wp), intent(in), dimension(block_size) :: radius, theta
     integer, intent(out), dimension(block_size) :: angle, strip
@@ -85,14 +102,15 @@ contains
   end subroutine find_cells
 
   pure subroutine find_ring(self, theta, local)
-    class(table_lookup_t), intent(in) :: self
+    type(tables_t), intent(in) :: self
     real(wp), intent(in) :: theta(block_size)
-    type(local_t), intent(inout) :: local
+    type(locals_t), intent(inout) :: local
     real(wp) :: around(block_size), outward(block_size), ring(block_size, 4)
     integer :: angle(block_size), strip(block_size)
 
-    call self%find_cells(ring_cells, local%radius, theta, angle, strip, around, outward)
-    call fetch(self%ring, 4*(angle + ring_cells(1)*strip), ring)
+    call find_cells(self, [size(self%shapes, 2), size(self%shapes, 3)], local%radius, theta, angle, strip, around, &
+                    outward)
+    call fetch(self%shapes, 4*(angle + size(self%shapes, 2)*strip), ring)
     local%inverse_b = ring(:, 1)
     local%across = ring(:, 2)
     local%along = ring(:, 3)
@@ -101,20 +119,20 @@ contains
 
   !> With its derivatives by r and by theta, and the markers' places across the strips.
   pure subroutine find_b(self, radius, theta, b, db_dr, db_dtheta, strip, outward)
-    class(table_lookup_t), intent(in) :: self
+    type(tables_t), intent(in) :: self
     real(wp), intent(in), dimension(block_size) :: radius, theta
     real(wp), intent(out), dimension(block_size) :: b, db_dr, db_dtheta, outward
     integer, intent(out) :: strip(block_size)
     real(wp) :: c(block_size, 4, 4), around(block_size), row(4), per_radius, per_radian
     integer :: angle(block_size), i
 
-    call self%find_cells(self%cells, radius, theta, angle, strip, around, outward)
-    angle = angle + size(self%b, 1)*strip
+    call find_cells(self, [self%b%angles, self%b%last], radius, theta, angle, strip, around, outward)
+    angle = angle + size(self%b_less_1, 1)*strip
     do i = 1, 4
-      call fetch(self%b(1, i), angle, c(:, :, i))
+      call fetch(self%b_less_1(1, i), angle, c(:, :, i))
     end do
-    per_radian = real(self%cells(1)/two_pi, wp)
-    per_radius = real(self%cells(2), wp)*self%inverse_last_radius
+    per_radian = real(self%b%angles/two_pi, wp)
+    per_radius = real(self%b%last, wp)*self%inverse_last_radius
     do i = 1, block_size
       row = cubic(around(i), c(i, 1, :), c(i, 2, :), c(i, 3, :), c(i, 4, :))
       b(i) = 1 + cubic(outward(i), row(1), row(2), row(3), row(4))
@@ -124,18 +142,18 @@ contains
     end do
   end subroutine find_b
 
-  pure subroutine find_field(self, rho_per_u, theta, u, local)
-    class(table_lookup_t), intent(in) :: self
+  pure subroutine find_table_field(self, rho_per_u, theta, u, local)
+    type(tables_t), intent(in) :: self
     real(wp), intent(in) :: rho_per_u, theta(block_size), u(block_size)
-    type(local_t), intent(inout) :: local
+    type(locals_t), intent(inout) :: local
     real(wp) :: c(block_size, 4, 3), outward(block_size), per_cell, x, g, current, dg, di, inverse_d
     integer :: strip(block_size), i
 
-    call self%find_b(local%radius, theta, local%b, local%db_dpsi, local%db_dtheta, strip, outward)
+    call find_b(self, local%radius, theta, local%b, local%db_dpsi, local%db_dtheta, strip, outward)
     do i = 1, 3
       call fetch(self%profiles(1, i), strip, c(:, :, i))
     end do
-    per_cell = rho_per_u*real(self%cells(2), wp)*self%inverse_last_radius
+    per_cell = rho_per_u*real(self%b%last, wp)*self%inverse_last_radius
     do i = 1, block_size
       local%db_dpsi(i) = local%db_dpsi(i)*local%inverse_radius(i)
       local%inverse_q(i) = cubic(outward(i), c(i, 1, 1), c(i, 2, 1), c(i, 3, 1), c(i, 4, 1))
@@ -150,16 +168,7 @@ contains
       local%g_over_d(i) = g*inverse_d
       local%i_over_d(i) = current*inverse_d
     end do
-  end subroutine find_field
-
-  pure real(wp) function opposite(self, radius, theta)
-    class(table_lookup_t), intent(in) :: self
-    real(wp), intent(in) :: radius, theta
-    real(dp) :: place(2)
-
-    place = real([theta, radius*self%inverse_last_radius], dp)*self%cells
-    opposite = real(self%exact_b%across_well(place(1), place(2))/self%cells(1), wp)
-  end function opposite
+  end subroutine find_table_field
 
   !> The B-spline with these four coefficients, at t between 0 and 1.
   elemental real(wp) function cubic(t, c1, c2, c3, c4)
@@ -175,4 +184,4 @@ contains
 
     slope = (0.5_wp*(1 - t)**2)*(c2 - c1) + (0.5_wp + t*(1 - t))*(c3 - c2) + (0.5_wp*t**2)*(c4 - c3)
   end function slope
-end module gs_table_lookup
+end module gs_lookup

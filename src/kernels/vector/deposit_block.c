@@ -1,10 +1,10 @@
 /* The deposit's inner loop, of which gfortran 12 makes scalar code. For each marker and each pair of its stencil,
 
      cell += whole(quanta w (lower, upper, lower, upper) (1 - ahead, 1 - ahead, ahead, ahead)). */
-#include "../markers/stencil.h"
+#include "stencil.h"
 
 typedef real Corners __attribute__((vector_size(4 * REAL_BYTES)));
-typedef int64_t Cell __attribute__((vector_size(32)));
+typedef int64_t Cell __attribute__((vector_size(32), aligned(8)));
 
 static inline Cell whole(Corners terms) {
 #if REAL_BYTES == 4

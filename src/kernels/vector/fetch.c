@@ -1,4 +1,4 @@
-/* For table_lookup.f90: each marker's run of four words of a table, as four columns. */
+/* For lookup.f90: each marker's run of four words of a table, as four columns. */
 #include "runs.h"
 
 void gs_fetch(const word *table, const int words_before[BLOCK_SIZE], word columns[restrict 4][BLOCK_SIZE]) {

@@ -5,7 +5,7 @@
    on the planes behind and ahead, which lie side by side; and then linear between those two. */
 #include <string.h>
 
-#include "../markers/stencil.h"
+#include "stencil.h"
 
 /* A pair's two cells are sixteen reals in a row: one vector in single precision with AVX-512, else two or four. */
 enum { words = 4, vectors = 4 * words / LANES };

@@ -4,14 +4,11 @@ module gs_spline
   use gs_kinds, only: dp
   implicit none (type, external)
   private
-  public :: new_spline
+  public :: new_spline, value_at, slopes_at, across_well
 
   type, public :: spline_t
     integer :: angles = 0, last = 0            !< the nodes of a period, and the last node of the other direction
     real(dp), allocatable :: coefficient(:, :) !< (-1:angles + 1, -1:last + 1)
-  contains
-    procedure, non_overridable :: at, slopes, across_well
-    procedure, non_overridable, private :: find_cell, row_at
   end type spline_t
 
 contains
@@ -36,53 +33,53 @@ contains
     end associate
   end function new_spline
 
-  elemental real(dp) function at(self, angle, x)
-    class(spline_t), intent(in) :: self
+  elemental real(dp) function value_at(self, angle, x)
+    type(spline_t), intent(in) :: self
     real(dp), intent(in) :: angle, x
     real(dp) :: within(2)
     integer :: node(2)
 
-    call self%find_cell(angle, x, node, within)
-    at = dot_product(weights(within(1)), self%row_at(node, weights(within(2))))
-  end function at
+    call find_cell(self, angle, x, node, within)
+    value_at = dot_product(weights(within(1)), row_at(self, node, weights(within(2))))
+  end function value_at
 
   !> The derivatives in both directions.
-  pure function slopes(self, angle, x)
-    class(spline_t), intent(in) :: self
+  pure function slopes_at(self, angle, x) result(slopes)
+    type(spline_t), intent(in) :: self
     real(dp), intent(in) :: angle, x
     real(dp) :: slopes(2), within(2)
     integer :: node(2)
 
-    call self%find_cell(angle, x, node, within)
-    slopes = [dot_product(slope_weights(within(1)), self%row_at(node, weights(within(2)))), &
-              dot_product(weights(within(1)), self%row_at(node, slope_weights(within(2))))]
-  end function slopes
+    call find_cell(self, angle, x, node, within)
+    slopes = [dot_product(slope_weights(within(1)), row_at(self, node, weights(within(2)))), &
+              dot_product(weights(within(1)), row_at(self, node, slope_weights(within(2))))]
+  end function slopes_at
 
   !> The first place, downhill from an angle and at the same x, where the spline is as high again.
   elemental real(dp) function across_well(self, angle, x) result(other)
-    class(spline_t), intent(in) :: self
+    type(spline_t), intent(in) :: self
     real(dp), intent(in) :: angle, x
     real(dp) :: level, gradient(2), step
     integer :: k
 
-    level = self%at(angle, x)
-    gradient = self%slopes(angle, x)
+    level = value_at(self, angle, x)
+    gradient = slopes_at(self, angle, x)
     step = -sign(self%angles/32.0_dp, gradient(1))
     other = angle
     do k = 1, 31
-      if (self%at(other + step, x) >= level) exit
+      if (value_at(self, other + step, x) >= level) exit
       other = other + step
     end do
     do k = 1, 24
       step = step/2
-      if (self%at(other + step, x) < level) other = other + step
+      if (value_at(self, other + step, x) < level) other = other + step
     end do
     other = modulo(other, real(self%angles, dp))
   end function across_well
 
   !> Beyond an end, the spline keeps that end's values.
   pure subroutine find_cell(self, angle, x, node, within)
-    class(spline_t), intent(in) :: self
+    type(spline_t), intent(in) :: self
     real(dp), intent(in) :: angle, x
     integer, intent(out) :: node(2)
     real(dp), intent(out) :: within(2)
@@ -97,7 +94,7 @@ contains
 
   !> The weighted sum of a cell's four rows of coefficients.
   pure function row_at(self, node, weight) result(row)
-    class(spline_t), intent(in) :: self
+    type(spline_t), intent(in) :: self
     integer, intent(in) :: node(2)
     real(dp), intent(in) :: weight(4)
     real(dp) :: row(4)

@@ -1,8 +1,8 @@
 /* The stencil of stencil.f90, as the inner loops in C see it. */
 #include <stdint.h>
 
-#include "../base/vector_bytes.h"
-#include "precision.h"
+#include "../../numbers/vector_bytes.h"
+#include "../precision.h"
 
 #if REAL_BYTES == 4
 typedef float real;
@@ -54,7 +54,7 @@ static inline const void *cell_of(const Stencil *s, int pair, int marker, const 
   return (const uint64_t *)cells + s->cell[pair][marker];
 }
 
-/* `cells` is moved on by the locator's lead. The outermost and the innermost pair are enough to reach every line. */
+/* `cells` is moved on by the tables' lead. The outermost and the innermost pair are enough to reach every line. */
 static inline void prefetch(const Stencil *s, int pairs, int marker, const void *cells) {
   enum { to_level_2 = 2 };
   __builtin_prefetch(cell_of(s, 1, marker, cells), 0, to_level_2);
