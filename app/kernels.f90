@@ -87,7 +87,8 @@ contains
     print "(a11, a11, a6, i11, f11.2, i19, f14.1, es11.1, 2x, a)", &
       merge("push "//achar(iachar("0") + c%stage)//" ", "deposit", c%kernel == "push")//"    ", c%species//"  ", &
       merge("plain ", "vector", plain), c%count, 1.0e9_dp*minval(seconds(:try))/max(c%count, 1), &
-      operations(c, geometry), bytes_moved(c, geometry), min(off, 9.9e99_dp), merge("right", "WRONG", off <= tolerance)
+      operations(c, geometry, kernels%plain), bytes_moved(c, geometry), min(off, 9.9e99_dp), &
+      merge("right", "WRONG", off <= tolerance)
   end subroutine replay
 
   subroutine give_up(status, message)

@@ -5,6 +5,7 @@ Prints the tables of docs/studies.md and draws their figure. It needs gyroshift-
 """
 
 import argparse
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,19 +53,20 @@ def shift_times(study: Study, program: Path, seed: int) -> Times:
     deck = read_deck(ROOT / "inputs" / "gts-passing.nml", LOAD.split(), str(program))
     times: Times = {(name, noise): [] for name in ENTRANTS for noise in NOISES}
     for (name, noise), seconds in times.items():
-        for ranks in study.ranks:
+        for ranks in study.ranks[: None if noise == NOISES[0] else 2]:  # the largest takes five minutes
             scaled = {**weakly_scaled(deck, DOMAINS, ranks), **ENTRANTS[name]}
             case = as_calibrated(Case(scaled, ranks, study.threads, machine.cores_per_node // study.threads), machine)
             way = Conditions(IMBALANCE, noise, seed, steps=1, only=("push_electrons", "shift_electrons"))
             phases = simulate(case, machine, way)
             seconds.append((phases["shift_electrons"].seconds + phases["agree"].seconds) * SHIFTS / STEP_SHIFTS)
+        print(f"{study.machine}, {name}, {noise:.0%}: {seconds}", file=sys.stderr)
     return times
 
 
 def draw(axes: Axes, study: Study, times: Times) -> None:
     for name, marker in zip(ENTRANTS, "ox+^", strict=True):
         (line,) = axes.plot(study.ranks, times[name, NOISES[0]], marker=marker, label=f"{name}, predicted")
-        axes.plot(study.ranks, times[name, NOISES[1]], ":", marker=marker, color=line.get_color())
+        axes.plot(study.ranks[:2], times[name, NOISES[1]], ":", marker=marker, color=line.get_color())
     for (name, seconds), marker in zip(study.measured, "sD", strict=False):
         axes.plot(study.ranks[-1], seconds, marker, color="black", label=f"GTS with {name}, measured")
     axes.set(title=read_machine(study.machine).name, ylabel=f"seconds in {SHIFTS} shifts", yscale="log")
@@ -84,7 +86,8 @@ def main() -> None:
     for study, axes in zip(STUDIES, panels, strict=True):
         times = shift_times(study, arguments.program, arguments.seed)
         print(f"Predicted seconds in the shifts on {study.machine}")
-        rows = [[name, f"{spread:.0%}", *(f"{one:.3g}" for one in row)] for (name, spread), row in times.items()]
+        rows = [[name, f"{spread:.0%}", *(f"{one:.3g}" for one in row), ""] for (name, spread), row in times.items()]
+        rows = [row[: 2 + len(study.ranks)] for row in rows]
         print_table(("shifter", "noise", *(f"{ranks:,} ranks" for ranks in study.ranks)), rows)
         draw(axes, study, times)
     save_figure(figure, arguments.out)

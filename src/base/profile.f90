@@ -4,7 +4,7 @@ module gs_profile
   use gs_kinds, only: dp, i8
   implicit none (type, external)
   private
-  public :: now
+  public :: now, time_of_day
 
   integer, parameter, public :: no_phase = 0, charge_phase = 1, poisson_phase = 2, smooth_phase = 3, field_phase = 4, &
                                 push_phase = 5, shift_phase = 6, agree_phase = 7, sort_phase = 8, &
@@ -48,6 +48,7 @@ module gs_profile
     integer(i8) :: collective_bytes(0:phase_count) = 0  !< the size of their buffers
     integer(i8) :: world_collectives(0:phase_count) = 0 !< those in which all `ranks` take part
     integer :: ranks = 1
+    character(29) :: loop_began = "", loop_ended = ""   !< times of day
     type(event_t), allocatable :: events(:)
     integer :: event_count = 0
     logical :: events_dropped = .false.
@@ -65,6 +66,17 @@ contains
   real(dp) function now()
     now = omp_get_wtime()
   end function now
+
+  !> In ISO 8601, to the millisecond and with the offset from UTC.
+  character(29) function time_of_day() result(text)
+    character(8) :: date
+    character(10) :: time
+    character(5) :: zone
+
+    call date_and_time(date, time, zone)
+    text = date(:4)//"-"//date(5:6)//"-"//date(7:)//"T"//time(:2)//":"//time(3:4)//":"//time(5:)// &
+           zone(:3)//":"//zone(4:)
+  end function time_of_day
 
   !> Ends the current phase and starts another.
   subroutine enter(self, phase)

@@ -3,26 +3,24 @@
 !>   n00(ring) = taper * (the ring's deposit)/(its expected markers)
 !>   dn(node)  = taper * (the node's deposit)/(its expected markers) - n00,   and 0 on the walls
 !>
-!> Each thread deposits on cells of its own, so there are no atomics. All sums are of integers.
+!> All sums are of integers, so their order is free.
 module gs_charge
-  use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer, c_loc, c_ptr
-  use omp_lib, only: omp_get_max_threads, omp_get_thread_num
+  use gs_cells, only: cells_t
   use gs_errors, only: error_t
   use gs_exact_sum, only: quanta_per_unit, split_word, total
   use gs_grid, only: span_t
   use gs_group, only: pending_t
   use gs_halo, only: finish_planes
-  use gs_kernels, only: beyond_ghosts, kernels_t, most_weight_bits, run_length
+  use gs_kernels, only: kernels_t, most_weight_bits
   use gs_kinds, only: dp, i8
   use gs_layout, only: layout_t, share_edge
-  use gs_ledger, only: ledger_t, rough_sum
-  use gs_markers, only: most_markers, view_t
-  use gs_operands, only: motion_t, w
+  use gs_ledger, only: ledger_t
+  use gs_markers, only: most_markers
+  use gs_operands, only: motion_t
   use gs_patch, only: patch_t
   use gs_plasma, only: plasma_t
   use gs_precision, only: wp
   use gs_species, only: species_t
-  use gs_system, only: map_pages, unmap_pages
   use gs_transport, only: left, right, transport_t
   implicit none (type, external)
   private
@@ -37,43 +35,36 @@ module gs_charge
     type(patch_t) :: patch
     type(layout_t) :: layout
     real(dp) :: marker_count                              !< for which the scales are
-    integer(i8), pointer, contiguous :: cells(:, :, :, :, :) => null()  !< (node, side, slot, plane, thread)
-    integer(i8), allocatable :: node_sum(:, :)            !< (node, plane), with the next domain's first plane
+    type(cells_t) :: cells
     integer(i8), allocatable :: ring_sum(:, :)            !< (word of an exact sum, ring)
     real(dp), allocatable :: node_scale(:, :)             !< (own node, plane): taper over expected markers
     real(dp), allocatable :: ring_scale(:)
   contains
     procedure, public :: prepare, compute, release
-    procedure :: deposit, collect, pass_far_plane, reduce_and_scale, scale_rings
+    procedure :: pass_far_plane, reduce_and_scale, scale_rings
   end type charge_t
 
 contains
 
-  subroutine prepare(self, plasma, patch, layout, marker_count, taper_rings, error)
+  subroutine prepare(self, plasma, patch, layout, marker_count, micell, taper_rings, error)
     class(charge_t), intent(out) :: self
     type(plasma_t), intent(in) :: plasma
     type(patch_t), intent(in) :: patch
     type(layout_t), intent(in) :: layout
     integer(i8), intent(in) :: marker_count
-    integer, intent(in) :: taper_rings
+    integer, intent(in) :: micell, taper_rings
     type(error_t), intent(inout) :: error
-    type(c_ptr) :: pages
-    integer :: i, k, extent(5), status
+    integer :: i, k, status
     real(dp) :: taper, shell(2)
 
     self%patch = patch
     self%layout = layout
     self%marker_count = real(marker_count, dp)
-    extent = [2, 2, patch%slots, layout%own_planes, omp_get_max_threads()]
-    pages = map_pages(8*product(int(extent, i8)))
-    allocate (self%node_sum(0:patch%size - 1, 0:layout%own_planes), stat=status)
-    if (status == 0) allocate (self%node_scale(patch%start(patch%own%first):patch%finish(patch%own%last), &
-                                               0:layout%own_planes - 1), stat=status)
-    if (status /= 0 .or. .not. c_associated(pages)) then
-      call error%fail("cannot allocate memory for the charge grid; use more domains or fewer threads")
-      return
-    end if
-    call c_f_pointer(pages, self%cells, extent)
+    call self%cells%prepare(plasma, patch, layout, real(micell, dp)/layout%intradomain%size, error)
+    allocate (self%node_scale(patch%start(patch%own%first):patch%finish(patch%own%last), 0:layout%own_planes - 1), &
+              stat=status)
+    if (status /= 0) call error%fail("cannot allocate memory for the charge grid; use more domains")
+    if (error%raised()) return
     allocate (self%ring_sum(2, 0:patch%last_ring), self%ring_scale(0:patch%last_ring))
     !$omp parallel do private(taper, shell, k) schedule(dynamic)
     do i = 0, patch%last_ring
@@ -93,8 +84,7 @@ contains
   subroutine release(self)
     class(charge_t), intent(inout) :: self
 
-    if (associated(self%cells)) call unmap_pages(c_loc(self%cells), 8*size(self%cells, kind=i8))
-    nullify (self%cells)
+    call self%cells%release()
   end subroutine release
 
   !> Collective. Fills the own rings and planes of `density`, but for the walls, which stay zero.
@@ -108,14 +98,21 @@ contains
     real(dp), intent(out) :: zonal_density(0:)
     type(error_t), intent(inout) :: error
     type(pending_t) :: ring_sums
-    real(dp) :: quanta
+    real(dp) :: quanta, weights
+    integer :: i
 
     quanta = quanta_per_unit(species%largest_weight, weight_bits(species))
     call self%ledger%next_deposit()
-    call self%deposit(kernels, motion, species, error)
-    call self%collect()
+    call self%cells%deposit(kernels, motion, species%markers%view(), quanta_of(species), self%ledger%open, weights, &
+                            error)
+    if (self%ledger%open) then
+      call self%ledger%give(species%markers%count(), weights*quanta_of(species), weight_bits(species))
+    end if
+    do i = 0, self%patch%last_ring
+      self%ring_sum(:, i) = split_word(self%cells%ring_sum(i))
+    end do
     call self%layout%world%start_sum(size(self%ring_sum), self%ring_sum, ring_sums)
-    call transport%ghosts%add(self%node_sum)
+    call transport%ghosts%add(self%cells%node_sum)
     call self%pass_far_plane(transport)
     call self%reduce_and_scale(ring_sums, quanta*(species%count/species%share/self%marker_count), density, &
                                zonal_density, error)
@@ -137,78 +134,6 @@ contains
                          2.0_dp**(maxexponent(1.0_wp) - 1)), wp)
   end function quanta_of
 
-  subroutine deposit(self, kernels, motion, species, error)
-    class(charge_t), intent(inout) :: self
-    type(kernels_t), intent(in) :: kernels
-    type(motion_t), intent(in) :: motion
-    type(species_t), intent(inout) :: species
-    type(error_t), intent(inout) :: error
-    type(view_t) :: view
-    real(wp) :: quanta
-    real(dp) :: weights
-    logical :: astray
-    integer :: first, last
-
-    view = species%markers%view()
-    quanta = quanta_of(species)
-    weights = 0
-    astray = .false.
-    !$omp parallel private(last) reduction(.or.:astray) reduction(+:weights)
-    call self%layout%profile%thread_starts()
-    !$omp do schedule(dynamic, self%layout%piece_size(view%count/run_length))
-    do first = 1, view%count, run_length
-      last = min(first + run_length - 1, view%count)
-      call kernels%deposit(motion, view%now, first, last, view%columns, quanta, &
-                           self%cells(:, :, :, :, omp_get_thread_num() + 1), astray)
-      if (self%ledger%open) weights = weights + rough_sum(view%columns(first:last, view%now + w))
-    end do
-    !$omp end do nowait
-    !$omp end parallel
-    if (self%ledger%open) call self%ledger%give(view%count, weights*quanta, weight_bits(species))
-    if (astray) call error%fail(beyond_ghosts)
-  end subroutine deposit
-
-  !> Sums the threads' cells onto the nodes, and the nodes over each ring.
-  subroutine collect(self)
-    class(charge_t), intent(inout) :: self
-    integer(i8) :: of_ring
-    integer :: i, k, thread
-
-    self%ring_sum = 0
-    !$omp parallel do private(of_ring, k, thread) schedule(dynamic)
-    do i = self%patch%held%last, self%patch%held%first, -1
-      associate (sums => self%node_sum(self%patch%start(i):self%patch%finish(i), :), nodes => self%patch%nodes(i))
-        sums(:, 1) = 0
-        of_ring = 0
-        do k = 1, self%layout%own_planes
-          sums(:, k + 1) = 0
-          do thread = 1, size(self%cells, 5)
-            call collect_ring(nodes, self%cells(:, :, self%patch%slot(i) + 1:self%patch%slot(i) + nodes, k, thread), &
-                              self%node_sum(self%patch%start(i):self%patch%finish(i), k - 1), &
-                              self%node_sum(self%patch%start(i):self%patch%finish(i), k))
-          end do
-          of_ring = of_ring + sum(sums(:, k))
-        end do
-        self%ring_sum(:, i) = split_word(of_ring + sum(sums(:, self%layout%own_planes + 1)))
-      end associate
-    end do
-  end subroutine collect
-
-  !> Adds the cells of a ring between two planes to the nodes at their corners, and empties the cells.
-  pure subroutine collect_ring(nodes, cells, behind, ahead)
-    integer, intent(in) :: nodes
-    integer(i8), intent(inout) :: cells(2, 2, nodes), behind(nodes), ahead(nodes)
-    integer :: j
-
-    behind(1) = behind(1) + cells(1, 1, 1) + cells(2, 1, nodes)
-    ahead(1) = ahead(1) + cells(1, 2, 1) + cells(2, 2, nodes)
-    do j = 2, nodes
-      behind(j) = behind(j) + cells(1, 1, j) + cells(2, 1, j - 1)
-      ahead(j) = ahead(j) + cells(1, 2, j) + cells(2, 2, j - 1)
-    end do
-    cells = 0
-  end subroutine collect_ring
-
   !> The plane at the domain's far end is the next domain's first. The patch's ranks sum it in slices, and each sends
   !> its slice to be added before the sum of the other planes.
   subroutine pass_far_plane(self, transport)
@@ -217,18 +142,19 @@ contains
     type(span_t) :: slice
     integer :: first, i
 
-    associate (patch => self%patch, parts => self%layout%intradomain, far => self%layout%own_planes)
+    associate (patch => self%patch, parts => self%layout%intradomain, far => self%layout%own_planes, &
+               sums => self%cells%node_sum)
       slice = patch%part_of(patch%own, parts%rank, parts%size)
       first = patch%start(patch%own%first)
-      call parts%sum_slices(patch%part_edges(patch%own, parts%size), self%node_sum(first:, far))
+      call parts%sum_slices(patch%part_edges(patch%own, parts%size), sums(first:, far))
       do i = 1, patch%nodes_in(slice)
-        transport%outbox(i, right) = transfer(self%node_sum(first + i - 1, far), 1.0_dp)
+        transport%outbox(i, right) = transfer(sums(first + i - 1, far), 1.0_dp)
       end do
       call transport%start([0, patch%nodes_in(slice)])
       call finish_planes(transport, patch, slice, [1, 0])
       first = patch%start(slice%first)
       do i = 1, patch%nodes_in(slice)
-        self%node_sum(first + i - 1, 0) = self%node_sum(first + i - 1, 0) + transfer(transport%inbox(i, left), 0_i8)
+        sums(first + i - 1, 0) = sums(first + i - 1, 0) + transfer(transport%inbox(i, left), 0_i8)
       end do
     end associate
   end subroutine pass_far_plane
@@ -246,7 +172,7 @@ contains
     integer :: edge(0:overlapped_parts), parts, part, own, i, k
 
     parts = merge(overlapped_parts, 1, self%layout%intradomain%overlap .and. self%layout%intradomain%size > 1)
-    all_nodes(1:size(self%node_sum)) => self%node_sum
+    all_nodes(1:size(self%cells%node_sum)) => self%cells%node_sum
     own = size(self%node_scale, 1)
     if (own < self%patch%size) then  ! close up over the ghosts
       do k = 0, self%layout%own_planes - 1

@@ -170,6 +170,8 @@ contains
     call json%put("overlap", merge(1, 0, sim%settings%overlap))
     call json%put("kernels", sim%settings%kernels)
     call json%put("checksum", hex(self%checksum))
+    call json%put("loop_began", sim%profile%loop_began)
+    call json%put("loop_ended", sim%profile%loop_ended)
     call json%put("loop_seconds", self%loop_seconds)
     call json%put("marker_steps_per_second", self%rate)
     call json%put("peak_rss_bytes", nint(self%peak_bytes, i8))

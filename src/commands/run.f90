@@ -16,7 +16,7 @@ module gs_run
   use gs_precision, only: is_single, precision_name
   use gs_problem, only: problem_t
   use gs_problem_files, only: read_problem
-  use gs_profile, only: io_phase, no_phase, now, setup_phase
+  use gs_profile, only: io_phase, no_phase, now, setup_phase, time_of_day
   use gs_provenance, only: new_document
   use gs_report, only: new_report, report_t
   use gs_restart, only: request_t
@@ -168,6 +168,7 @@ contains
     integer :: writes, shown_step
 
     limit = sim%settings%walltime_limit
+    sim%profile%loop_began = time_of_day()
     loop_began = now()
     sim%agreed%began = loop_began
     longest_step = 0
@@ -199,6 +200,7 @@ contains
       end if
     end do
     call sim%complete_row(error)
+    sim%profile%loop_ended = time_of_day()
     if (.not. error%raised()) call show_progress(sim, results, loop_began, shown_step)
   end subroutine time_loop
 

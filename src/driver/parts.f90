@@ -82,7 +82,7 @@ contains
       allocate (self%density(0:patch%size - 1, -1:layout%own_planes), source=0.0_dp, stat=status)
       if (status == 0) allocate (self%phi, source=self%density, stat=status)
       if (status /= 0) call error%fail("cannot allocate memory for the grid; use more domains")
-      call self%charge%prepare(plasma, patch, layout, self%species(ions)%count, settings%nbound, error)
+      call self%charge%prepare(plasma, patch, layout, self%species(ions)%count, settings%micell, settings%nbound, error)
       call self%field%prepare(plasma, patch, layout, error)
       if (plasma%nonlinear) then
         call self%smoother%prepare(patch, layout, error)

@@ -10,7 +10,7 @@ module gs_patch
   use gs_surface, only: surface_t
   implicit none (type, external)
   private
-  public :: new_patch, rings_of
+  public :: new_patch, rings_of, reached_from
 
   integer, parameter, public :: filter_rings = 2  !< that the smoothing needs on each side
 
@@ -42,14 +42,13 @@ contains
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
     integer, intent(in) :: index, count
-    real(dp), parameter :: rounding = 0.02_dp  ! of a ring's number, in single precision
     type(span_t) :: all_rings
-    type(surface_t) :: at_wall, at_edge
-    real(dp) :: edge(2), energy, gyroradius, reach(2)
+    type(surface_t) :: at_wall
+    real(dp) :: edge(2), energy
 
     all_rings = span_t(0, grid%last_ring)
     edge = sqrt(plasma%inner_wall**2 + (plasma%outer_wall**2 - plasma%inner_wall**2)*[index, index + 1]/count)
-    rings%own = span_t(ceiling(ring_at(edge(1))), ceiling(ring_at(edge(2))) - 1)
+    rings%own = span_t(ceiling(ring_at(plasma, grid, edge(1))), ceiling(ring_at(plasma, grid, edge(2))) - 1)
     if (index == 0) rings%own%first = 0
     if (index == count - 1) rings%own%last = grid%last_ring
     rings%interior = overlap(rings%own, widened(all_rings, -1))
@@ -58,20 +57,33 @@ contains
     energy = plasma%velocity_cutoff**2
     if (plasma%collided) energy = max(energy, hottest)
     at_wall = plasma%equilibrium%surface(plasma%outer_wall)
-    at_edge = plasma%equilibrium%surface(edge(2))
-    gyroradius = plasma%rho*sqrt(2*energy*at_wall%most_inverse_b*at_edge%most_inverse_b)*at_edge%most_stretch
-    reach = [edge(1) - gyroradius, maxval(edge + max(gyroradius, gyroradius**2/(2*edge)))]
-    rings%reached = overlap(span_t(floor(ring_at(reach(1)) - rounding), floor(ring_at(reach(2)) + rounding) + 1), &
-                            all_rings)
+    rings%reached = reached_from(plasma, grid, edge, energy*at_wall%most_inverse_b)
     rings%held = overlap(span_t(min(rings%reached%first - 1, rings%own%first - filter_rings), &
                                 max(rings%reached%last + 1, rings%own%last + filter_rings)), all_rings)
-  contains
-    pure real(dp) function ring_at(r)
-      real(dp), intent(in) :: r
-
-      ring_at = min(max((r - plasma%inner_wall)/grid%spacing, 0.0_dp), real(grid%last_ring, dp))
-    end function ring_at
   end function rings_of
+
+  !> The rings that markers between two radii deposit on.
+  pure type(span_t) function reached_from(plasma, grid, edge, largest_mu) result(rings)
+    type(plasma_t), intent(in) :: plasma
+    type(grid_t), intent(in) :: grid
+    real(dp), intent(in) :: edge(2), largest_mu
+    real(dp), parameter :: rounding = 0.02_dp  ! of a ring's number, in single precision
+    type(surface_t) :: at_edge
+    real(dp) :: gyroradius, reach(2)
+
+    at_edge = plasma%equilibrium%surface(edge(2))
+    gyroradius = plasma%rho*sqrt(2*largest_mu*at_edge%most_inverse_b)*at_edge%most_stretch
+    reach = ring_at(plasma, grid, [edge(1) - gyroradius, maxval(edge + max(gyroradius, gyroradius**2/(2*edge)))])
+    rings = overlap(span_t(floor(reach(1) - rounding), floor(reach(2) + rounding) + 1), span_t(0, grid%last_ring))
+  end function reached_from
+
+  elemental real(dp) function ring_at(plasma, grid, r)
+    type(plasma_t), intent(in) :: plasma
+    type(grid_t), intent(in) :: grid
+    real(dp), intent(in) :: r
+
+    ring_at = min(max((r - plasma%inner_wall)/grid%spacing, 0.0_dp), real(grid%last_ring, dp))
+  end function ring_at
 
   pure type(patch_t) function new_patch(plasma, grid, index, count) result(self)
     type(plasma_t), intent(in) :: plasma

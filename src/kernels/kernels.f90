@@ -32,20 +32,20 @@ contains
     most_weight_bits = merge(30, 48, is_single) + merge(2, 0, gyro_averaged)
   end function most_weight_bits
 
-  subroutine deposit(self, m, now, first, last, markers, quanta, charge, astray)
+  subroutine deposit(self, m, now, first, last, markers, quanta, origin, charge, astray)
     class(kernels_t), intent(in) :: self
     type(motion_t), intent(in) :: m
-    integer, intent(in) :: now, first, last
+    integer, intent(in) :: now, first, last, origin(2)
     real(wp), intent(in), contiguous :: markers(:, :)
     real(wp), intent(in) :: quanta
     integer(i8), intent(inout), contiguous :: charge(:, :, :, :)
     logical, intent(inout) :: astray
 
     if (self%plain) then
-      call plain_deposit(self%tables%geometry_t, m, now, first, last, markers, quanta, charge, astray)
+      call plain_deposit(self%tables%geometry_t, m, now, first, last, markers, quanta, origin, charge, astray)
     else
-      call vector_deposit(self%tables, m, now, first, last, size(markers, 1)/block_size, markers, quanta, charge, &
-                          astray)
+      call vector_deposit(self%tables, m, now, first, last, size(markers, 1)/block_size, markers, quanta, origin, &
+                          charge, astray)
     end if
   end subroutine deposit
 

@@ -11,7 +11,7 @@ module gs_sorting
   use gs_precision, only: block_size, wp
   implicit none (type, external)
   private
-  public :: sort_markers
+  public :: sort_markers, count_before
 
   integer, parameter :: rings_per_band = 4, nodes_per_bin = 4
 

@@ -1,10 +1,12 @@
 !> One call of a kernel on all of a rank's markers: its inputs, its results, and how far other results are from those.
 module gs_kernel_call
+  use, intrinsic :: iso_c_binding, only: c_f_pointer, c_loc, c_size_t
   use gs_gyro_ring, only: point_count
   use gs_kernels, only: kernels_t, most_weight_bits, run_length
   use gs_kinds, only: dp, i8
   use gs_operands, only: field_words, gathered_field_t, geometry_t, midpoint, motion_t, psi, state_after, theta, w, zeta
   use gs_precision, only: real_bytes, wp
+  use gs_vector, only: aligned_alloc, c_free
   implicit none (type, external)
   private
   public :: perform, deviation, operations, bytes_moved
@@ -26,20 +28,29 @@ module gs_kernel_call
 
 contains
 
+  !> On copies that start a cache line, as a run's arrays do.
   subroutine perform(kernels, c, results, seconds)
     type(kernels_t), intent(in) :: kernels
     type(call_t), intent(in) :: c
     real(dp), allocatable, intent(out) :: results(:, :)
     real(dp), intent(out) :: seconds
-    real(wp), allocatable :: markers(:, :)
-    integer(i8), allocatable :: cells(:, :, :, :)
+    real(wp), pointer, contiguous :: markers(:, :)
+    integer(i8), pointer, contiguous :: cells(:, :, :, :)
+    type(gathered_field_t) :: field
     integer(i8) :: began, ended, ticks
     real(wp) :: largest, quanta
     logical :: astray
     integer :: first
 
+    associate (extent => [2, kernels%tables%slots, kernels%tables%planes], line => 64_c_size_t)
+      call c_f_pointer(aligned_alloc(line, real_bytes*size(c%markers, kind=c_size_t)), markers, shape(c%markers))
+      call c_f_pointer(aligned_alloc(line, 32*product(int(extent, c_size_t))), cells, [2, extent])
+      call c_f_pointer(c_loc(cells), field%values, [field_words, extent])  ! a call needs one of the two
+    end associate
     markers = c%markers
-    allocate (cells(2, 2, kernels%tables%slots, merge(0, kernels%tables%planes, c%kernel == "push")), source=0_i8)
+    cells = 0
+    if (c%kernel == "push") field%values = c%field%values
+    if (c%kernel == "push") field%zonal = c%field%zonal
     quanta = scale(c%quanta, min(0, most_weight_bits(c%motion%gyro_averaged) &  ! fewer if it is replayed in single
                                  - exponent(c%quanta*maxval(abs(markers(:, c%now + w))))))
     largest = 0
@@ -47,8 +58,11 @@ contains
     call system_clock(began, ticks)
     do first = 1, c%count, run_length
       associate (last => min(first + run_length - 1, c%count))
-        if (c%kernel == "push") call kernels%push(c%motion, c%stage, first, last, markers, c%field, largest, astray)
-        if (c%kernel /= "push") call kernels%deposit(c%motion, c%now, first, last, markers, quanta, cells, astray)
+        if (c%kernel == "push") then
+          call kernels%push(c%motion, c%stage, first, last, markers, field, largest, astray)
+        else
+          call kernels%deposit(c%motion, c%now, first, last, markers, quanta, [0, 0], cells, astray)
+        end if
       end associate
     end do
     call system_clock(ended)
@@ -58,6 +72,8 @@ contains
     else
       results = on_nodes(kernels%tables%geometry_t, real(cells, dp))*(c%quanta/quanta)
     end if
+    call c_free(c_loc(markers))
+    call c_free(c_loc(cells))
   end subroutine perform
 
   !> A point on the edge of two cells may fall to either, but gives the nodes the same.
@@ -110,12 +126,14 @@ contains
   end function deviation
 
   !> For a marker, counted in the formulas of the plain kernels: each sum, product, quotient, root or function is one.
-  pure integer function operations(c, geometry)
+  pure integer function operations(c, geometry, plain)
     type(call_t), intent(in) :: c
     type(geometry_t), intent(in) :: geometry
+    logical, intent(in) :: plain
     integer, parameter :: ring = 10, point = 42, corners = 8, circles = 33, table = 200, rates = 92, step = 12
 
-    operations = ring + point_count(c%motion)*(point + 2*corners*merge(field_words, 1, c%kernel == "push"))
+    operations = merge(point_count(c%motion), min(point_count(c%motion), 4), plain)
+    operations = ring + operations*(point + 2*corners*merge(field_words, 1, c%kernel == "push"))
     if (c%kernel == "push") operations = operations + merge(table, circles, geometry%tabulated) + rates + step
   end function operations
 

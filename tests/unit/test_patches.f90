@@ -70,7 +70,8 @@ contains
       kernels = new_kernels(p, new_patch(p, problem%grid, index, count), 0, 1, command_argument_count() > 0)
       allocate (cells(2, 2, kernels%tables%slots, 1), source=0_i8)
       strays = .false.
-      call kernels%deposit(problem%species(ions)%motion(p), start, 1, block_size, markers, 1.0_wp, cells, strays)
+      call kernels%deposit(problem%species(ions)%motion(p), start, 1, block_size, markers, 1.0_wp, [0, 0], cells, &
+                           strays)
     end associate
   end function strays
 

@@ -13,26 +13,28 @@ module gs_plain
 contains
 
   !> Adds the markers' weights to the corners of cells. Each term is a whole number of quanta, so their order is free.
-  subroutine plain_deposit(geometry, m, now, first, last, markers, quanta, charge, astray)
+  subroutine plain_deposit(geometry, m, now, first, last, markers, quanta, origin, charge, astray)
     type(geometry_t), intent(in) :: geometry
     type(motion_t), intent(in) :: m
     integer, intent(in) :: now, first, last            !< `now` is `start` or `midpoint`
     real(wp), intent(in) :: markers(:, :), quanta      !< so many quanta make a weight of 1
-    integer(i8), intent(inout) :: charge(:, :, 0:, 0:) !< (lower or upper node, behind or ahead, slot, plane)
+    integer, intent(in) :: origin(2)                   !< the slot and the plane at which `charge` starts
+    integer(i8), intent(inout) :: charge(:, :, :, :)   !< (lower or upper node, behind or ahead, slot, plane)
     logical, intent(inout) :: astray                   !< set if a gyro-ring passes the rings that have slots
     integer :: i
 
     do i = first, last
       call deposit_marker(geometry, m, markers(i, now + psi), markers(i, now + theta), markers(i, now + zeta), &
-                          markers(i, mu), quanta*markers(i, now + w), charge, astray)
+                          markers(i, mu), quanta*markers(i, now + w), origin, charge, astray)
     end do
   end subroutine plain_deposit
 
-  pure subroutine deposit_marker(geometry, m, psi, theta, zeta, mu, weight, charge, astray)
+  pure subroutine deposit_marker(geometry, m, psi, theta, zeta, mu, weight, origin, charge, astray)
     type(geometry_t), intent(in) :: geometry
     type(motion_t), intent(in) :: m
     real(wp), intent(in) :: psi, theta, zeta, mu, weight
-    integer(i8), intent(inout) :: charge(:, :, 0:, 0:)
+    integer, intent(in) :: origin(2)
+    integer(i8), intent(inout) :: charge(:, :, origin(1):, origin(2):)
     logical, intent(inout) :: astray
     type(point_t) :: points(ring_points)
     type(cell_t) :: cells(2)

@@ -31,7 +31,8 @@ KERNEL deposit(int pairs, int count, const Stencil *restrict s, int lead, const 
   }
 }
 
-void gs_deposit_block(int count, const Stencil *s, int lead, const real *weight, real quanta, Cell *cells) {
-  if (s->pairs == 2) deposit(2, count, s, lead, weight, quanta, cells);
-  else deposit(pair_count, count, s, lead, weight, quanta, cells);
+void gs_deposit_block(int count, const Stencil *s, int lead, const real *weight, real quanta, int first_cell,
+                      Cell *cells) {
+  if (s->pairs == 2) deposit(2, count, s, lead, weight, quanta, cells - first_cell);
+  else deposit(pair_count, count, s, lead, weight, quanta, cells - first_cell);
 }

@@ -25,39 +25,67 @@ static inline void find_pair(const Ring *ring, Reals alpha, int cell_shift, unsi
   ((Reals *)shares)[1] = SHUFFLE(lower, upper, HIGH_HALVES);
 }
 
-KERNEL read_strips(const Words strips[4], real share, Reals outward, Reals theta, Reals zeta, Words plane, Ring on[2]) {
-  const Words rounder = (Words)((Reals){0} + ROUNDER);
-  Words words[4];
-  transpose(strips, words);
-  const Words inner_half = words[3] & 65535, outer_half = (Words)((Unsigned)words[3] >> 16);
-  on[0].alpha = theta - zeta * (Reals)words[0], on[1].alpha = theta - zeta * (Reals)words[1];
-  on[0].half_nodes = (Reals)(inner_half | rounder) - ROUNDER;
-  on[1].half_nodes = (Reals)(outer_half | rounder) - ROUNDER;
-  on[0].first_cell = words[2] + plane - rounder, on[1].first_cell = on[0].first_cell + 2 * inner_half + 1;
-  on[1].share = share * outward, on[0].share = share - on[1].share;
+/* The rings inside and outside one point of each marker. */
+typedef struct {
+  Words pitch, half_nodes, first_cell; /* the first two are reals */
+} Side, Strip[2];
+
+KERNEL unpack(const Words words[4], Strip strip) {
+  const Words rounder = (Words)((Reals){0} + ROUNDER), half[2] = {words[3] & 65535, (Words)((Unsigned)words[3] >> 16)};
+  for (int side = 0; side < 2; side++) {
+    strip[side].pitch = words[side];
+    strip[side].half_nodes = (Words)((Reals)(half[side] | rounder) - ROUNDER);
+    strip[side].first_cell = words[2] - rounder + side * (2 * half[0] + 1);
+  }
 }
 
-/* Of a gyro-ring's four points, the last two have one radius. */
-KERNEL find_pairs(int radii, const word *restrict table, const int words_before[3][BLOCK_SIZE],
-                  const real outward[3][BLOCK_SIZE], const real *theta, const real arc[2][BLOCK_SIZE],
-                  const real *zeta, const int *plane, int cell_shift, Stencil *restrict s) {
-  Runs strips[3];
-  for (int point = 0; point < radii; point++) read_runs(table, words_before[point], strips + point);
+/* Sorted markers lie in a few strips. With 16 lanes a window of 32 fits in registers, and one instruction picks a word
+   from it for every marker. That saves a third of this file's time. */
+#if LANES == 16 && !defined(__clang__)
+enum { window_strips = 32 };
+#define PICK(part) __builtin_shuffle(window[0][side].part, window[1][side].part, which)
+#else
+enum { window_strips = 0 };
+#define PICK(part) which
+#endif
+#define IN_ORDER(i) (i % (LANES / 4) * 4 + i / (LANES / 4))
+
+KERNEL read_window(const Words *strips, Strip window[2]) {
+  for (int half = 0; half < 2; half++) {
+    Words words[4];
+    transpose(strips + 4 * half, words);
+    for (int k = 0; k < 4; k++) words[k] = SHUFFLE(words[k], words[k], IN_ORDER);
+    unpack(words, window[half]);
+  }
+}
+
+/* Of a gyro-ring's four points, the last two have one radius. The window starts after so many words, if any. */
+KERNEL find_pairs(int radii, int windowed, int before_window, const word *restrict table,
+                  const int words_before[3][BLOCK_SIZE], const real outward[3][BLOCK_SIZE], const real *theta,
+                  const real arc[2][BLOCK_SIZE], const real *zeta, const int *plane, int cell_shift,
+                  Stencil *restrict s) {
+  const real of_point = radii == 1 ? 1 : 0.25f;
+  Runs runs[3];
+  Strip window[2], strip;
+  if (windowed) read_window((const Words *)(table + before_window), window);
+  for (int point = 0; point < radii && !windowed; point++) read_runs(table, words_before[point], runs + point);
   for (int i = 0; i < BLOCK_SIZE; i += LANES) {
     const Reals angle = *(Reals *)(theta + i) - (real)0.5, along = *(Reals *)(zeta + i);
     const Reals sideways = *(Reals *)(arc[0] + i), skew = *(Reals *)(arc[1] + i);
     const Words of_plane = __builtin_convertvector(*(Ints *)(plane + i), Words);
 #pragma GCC unroll 3
     for (int point = 0; point < radii; point++) {
-      Ring on[2];
-      read_strips(strips[point].four[i / LANES], radii == 1 ? 1 : 0.25f, *(Reals *)(outward[point] + i), angle, along,
-                  of_plane, on);
+      Words words[4], which = __builtin_convertvector((*(Ints *)(words_before[point] + i) - before_window) >> 2, Words);
+      if (!windowed) transpose(runs[point].four[i / LANES], words), unpack(words, strip);
+      const Reals outer = of_point * *(Reals *)(outward[point] + i);
 #pragma GCC unroll 2
       for (int side = 0, p = 2 * point; side < 2; side++, p++) {
-        const Ring *ring = on + side;
-        const Reals alpha = radii == 1 ? ring->alpha : ring->alpha + (point == 0 ? skew : point == 1 ? -skew : sideways);
-        find_pair(ring, alpha, cell_shift, s->cell[p] + i, s->share[p][i]);
-        if (point == 2) find_pair(ring, ring->alpha - sideways, cell_shift, s->cell[p + 2] + i, s->share[p + 2][i]);
+        if (windowed) strip[side] = (Side){PICK(pitch), PICK(half_nodes), PICK(first_cell)};
+        const Ring ring = {angle - along * (Reals)strip[side].pitch, (Reals)strip[side].half_nodes,
+                           side ? outer : of_point - outer, strip[side].first_cell + of_plane};
+        const Reals alpha = radii == 1 ? ring.alpha : ring.alpha + (point == 0 ? skew : point == 1 ? -skew : sideways);
+        find_pair(&ring, alpha, cell_shift, s->cell[p] + i, s->share[p][i]);
+        if (point == 2) find_pair(&ring, ring.alpha - sideways, cell_shift, s->cell[p + 2] + i, s->share[p + 2][i]);
       }
     }
   }
@@ -66,6 +94,15 @@ KERNEL find_pairs(int radii, const word *restrict table, const int words_before[
 void gs_find_pairs(const word *table, const int words_before[3][BLOCK_SIZE], const real outward[3][BLOCK_SIZE],
                    const real *theta, const real arc[2][BLOCK_SIZE], const real *zeta, const int *plane, int cell_shift,
                    Stencil *s) {
-  if (s->pairs == 2) find_pairs(1, table, words_before, outward, theta, arc, zeta, plane, cell_shift, s);
-  else find_pairs(3, table, words_before, outward, theta, arc, zeta, plane, cell_shift, s);
+#define FIND(...) find_pairs(__VA_ARGS__, table, words_before, outward, theta, arc, zeta, plane, cell_shift, s)
+  if (s->pairs == 2) {
+    FIND(1, 0, 0);
+    return;
+  }
+  const int before_window = words_before[2][0] > 2 * window_strips ? words_before[2][0] - 2 * window_strips : 0;
+  unsigned places = 0;
+  for (int i = 0; i < BLOCK_SIZE; i++)
+    for (int point = 0; point < 3; point++) places |= (unsigned)(words_before[point][i] - before_window);
+  if (window_strips > 0 && places / 4 < 32) FIND(3, 1, before_window);
+  else FIND(3, 0, 0);
 }

@@ -38,7 +38,7 @@ contains
     self%geometry_t = geometry
     self%lead = merge(nodes_ahead, 0, geometry%planes >= many_planes)
     self%last_place = nearest(real(geometry%last_ring, wp), -1.0_wp)
-    allocate (self%strips(strip_words, 0:geometry%last_ring - 1))
+    allocate (self%strips(strip_words, 0:geometry%last_ring + 31), source=0_wi)  ! find_pairs.c reads 32 at a time
     do i = 0, geometry%last_ring - 1
       associate (inner => geometry%rings(i), outer => geometry%rings(i + 1))
         self%strips(:, i) = [transfer(inner%pitch, 0_wi), transfer(outer%pitch, 0_wi), int(inner%slot, wi), &

@@ -11,7 +11,7 @@ module gs_vector
   use gs_tables, only: locals_t, tables_t
   implicit none (type, external)
   private
-  public :: vector_deposit, vector_push
+  public :: vector_deposit, vector_push, aligned_alloc, c_free
 
   !> Fortran cannot align a variable, and a vector that straddles two cache lines costs double. So C allocates it.
   type :: workspace_t
@@ -23,10 +23,10 @@ module gs_vector
 
   ! allow(assumed-size)
   interface
-    pure subroutine deposit_block(count, s, lead, weight, quanta, cells) bind(c, name="gs_deposit_block")
+    pure subroutine deposit_block(count, s, lead, weight, quanta, first_cell, cells) bind(c, name="gs_deposit_block")
       import
       implicit none (type, external)
-      integer(c_int), value :: count, lead
+      integer(c_int), value :: count, lead, first_cell
       type(stencil_t), intent(in) :: s
       real(wp), intent(in) :: weight(block_size)
       real(wp), value :: quanta
@@ -72,10 +72,10 @@ contains
     own%largest = 0
   end function new_workspace
 
-  subroutine vector_deposit(tables, m, now, first, last, blocks, markers, quanta, charge, astray)
+  subroutine vector_deposit(tables, m, now, first, last, blocks, markers, quanta, origin, charge, astray)
     type(tables_t), intent(in) :: tables
     type(motion_t), intent(in) :: m
-    integer, intent(in) :: now, first, last, blocks
+    integer, intent(in) :: now, first, last, blocks, origin(2)
     real(wp), intent(in) :: markers(block_size, blocks, all_columns), quanta
     integer(c_int64_t), intent(inout), contiguous :: charge(:, :, :, :)
     logical, intent(inout) :: astray
@@ -87,7 +87,8 @@ contains
       count = min(last - (b - 1)*block_size, block_size)
       call find_stencil(tables, m, 4*8, count, markers(:, b, now + psi), markers(:, b, now + theta), &
                         markers(:, b, now + zeta), markers(:, b, mu), own, astray)
-      call deposit_block(count, own%stencil, tables%lead, markers(:, b, now + w), quanta, charge)
+      call deposit_block(count, own%stencil, tables%lead, markers(:, b, now + w), quanta, &
+                         origin(1) + origin(2)*tables%slots, charge)
     end do
     call c_free(c_loc(own))
   end subroutine vector_deposit

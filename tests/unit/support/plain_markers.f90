@@ -78,7 +78,7 @@ contains
     allocate (cells(0:1, 0:1, 0:model%nodes + model%mpsi, 0:model%planes - 1), source=0_i8)
     astray = .false.
     call plain_deposit(geometry_of(model), motion_of(model), start, 1, size(markers), columns_of(markers, markers), &
-                       quanta, cells, astray)
+                       quanta, [0, 0], cells, astray)
     charge = 0
     do concurrent(i=0:model%mpsi)
       do j = 0, model%m(i) - 1
