@@ -17,7 +17,7 @@ module gs_cells
   use gs_operands, only: all_columns, motion_t, start, w
   use gs_patch, only: patch_t
   use gs_plasma, only: plasma_t
-  use gs_precision, only: wp
+  use gs_precision, only: real_bytes, wp
   use gs_system, only: keep_pages_small, map_pages, unmap_pages
   use gs_tiles, only: new_tiles, tiles_t
   implicit none (type, external)
@@ -41,12 +41,12 @@ module gs_cells
 
 contains
 
-  !> If the further threads' grids would take over 21 bytes a marker.
+  !> If the grids beyond the first four would take more memory than the tiles' copy, which costs as much time as five.
   elemental logical function needs_tiles(threads, markers_a_cell)
     integer, intent(in) :: threads
     real(dp), intent(in) :: markers_a_cell  !< on one rank
 
-    needs_tiles = 1.5_dp*(threads - 1) > markers_a_cell
+    needs_tiles = 32*(threads - 4) > 5*real_bytes*markers_a_cell
   end function needs_tiles
 
   subroutine prepare(self, plasma, patch, layout, markers_a_cell, error)
@@ -122,7 +122,7 @@ contains
         rings = self%tiles%rings(self%patch, motion%gyro_averaged, tile)
         do first = self%tiles%before(tile) + 1, self%tiles%before(tile + 1), run_length
           last = min(first + run_length - 1, self%tiles%before(tile + 1))
-          call self%tiles%fetch(view, first, last, run)
+          call self%tiles%fetch(first, last, run)
           call kernels%deposit(motion, start, 1, last - first + 1, run, quanta, &
                                [self%patch%slot(rings%first), self%tiles%plane(tile)], own, astray)
           if (weighing) weights = weights + rough_sum(run(:last - first + 1, w))

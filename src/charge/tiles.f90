@@ -1,13 +1,15 @@
-!> Lists a rank's markers by tile: between two planes, and in a band of psi. A tile's gyro-rings reach only a few rings.
+!> Copies what the deposit needs of a rank's markers, tile by tile. A tile lies between two planes and in a band of psi,
+!> so its gyro-rings reach only a few rings.
 !>
-!> Markers cross a plane every few steps, so the list is made for each deposit.
+!> Markers cross a plane every few steps, so the copy is made for each deposit. A list of their places would be
+!> smaller, but fetching by it takes as long as the deposit.
 module gs_tiles
   use omp_lib, only: omp_get_max_threads
   use gs_grid, only: overlap, span_t
   use gs_kinds, only: dp, i8
   use gs_layout, only: layout_t, share_edge
   use gs_markers, only: view_t
-  use gs_operands, only: mu, pad, psi, theta, w, zeta
+  use gs_operands, only: mu, pad, u, w
   use gs_patch, only: patch_t, reached_from
   use gs_plasma, only: plasma_t
   use gs_precision, only: block_size, wp
@@ -20,7 +22,7 @@ module gs_tiles
     integer :: count
     integer, allocatable :: before(:)  !< (tile): the markers of earlier tiles
     integer, private :: bands, plane_count, first_plane, planes
-    integer, allocatable, private :: order(:)
+    real(wp), allocatable, private :: copy(:, :)  !< (marker, psi to w or mu in the place of u)
     real(dp), allocatable, private :: edge(:)  !< (from 0): the bands' radii
     real(wp), private :: first_psi, bands_per_psi, largest_mu
     type(plasma_t), private :: plasma
@@ -58,7 +60,7 @@ contains
     self%bands_per_psi = real(self%bands/width, wp)
   end function new_tiles
 
-  !> A counting sort of the markers' places. False if there is no memory for it.
+  !> A counting sort. False if there is no memory for it.
   logical function list(self, view) result(done)
     class(tiles_t), intent(inout) :: self
     type(view_t), intent(in) :: view
@@ -67,10 +69,10 @@ contains
     real(wp) :: largest_mu
 
     status = 0
-    if (allocated(self%order)) then
-      if (size(self%order) < view%count) deallocate (self%order)
+    if (allocated(self%copy)) then
+      if (size(self%copy, 1) < view%count) deallocate (self%copy)
     end if
-    if (.not. allocated(self%order)) allocate (self%order(view%count + view%count/8), stat=status)
+    if (.not. allocated(self%copy)) allocate (self%copy(view%count + view%count/8, w), stat=status)
     done = status == 0
     if (.not. done) return
     slices = omp_get_max_threads()
@@ -84,8 +86,8 @@ contains
         tile = self%of_block(view%psi(:, b), view%zeta(:, b))
         do i = 1, view%in_block(b)
           tally(tile(i), s) = tally(tile(i), s) + 1
-          largest_mu = max(largest_mu, view%mu(i, b))
         end do
+        largest_mu = max(largest_mu, largest_of(view%mu(:, b)))
       end do
     end do
     !$omp single
@@ -96,16 +98,39 @@ contains
     do s = 1, slices
       do b = edge(s) + 1, edge(s + 1)
         tile = self%of_block(view%psi(:, b), view%zeta(:, b))
-        do i = 1, view%in_block(b)
-          tally(tile(i), s) = tally(tile(i), s) + 1
-          self%order(tally(tile(i), s)) = (b - 1)*block_size + i
-        end do
+        call deal(view%in_block(b), tile, view%psi(:, b), view%theta(:, b), view%zeta(:, b), view%mu(:, b), &
+                  view%weight(:, b), tally(:, s), self%copy)
       end do
     end do
     !$omp end do nowait
     !$omp end parallel
     self%largest_mu = largest_mu
   end function list
+
+  pure subroutine deal(count, tile, psi, theta, zeta, mu, weight, before, copy)
+    integer, intent(in) :: count, tile(block_size)
+    real(wp), intent(in), dimension(block_size) :: psi, theta, zeta, mu, weight
+    integer, intent(inout), contiguous :: before(:)
+    real(wp), intent(inout), contiguous :: copy(:, :)
+    integer :: i, place
+
+    do i = 1, count
+      place = before(tile(i)) + 1
+      before(tile(i)) = place
+      copy(place, :w) = [psi(i), theta(i), zeta(i), mu(i), weight(i)]
+    end do
+  end subroutine deal
+
+  pure real(wp) function largest_of(values) result(largest)
+    real(wp), intent(in) :: values(block_size)
+    integer :: i
+
+    largest = 0
+    !$omp simd reduction(max:largest)
+    do i = 1, block_size
+      largest = max(largest, values(i))
+    end do
+  end function largest_of
 
   !> The plane is found as the kernels find it.
   pure function of_block(self, psi, zeta) result(tile)
@@ -142,18 +167,14 @@ contains
     rings = span_t(min(rings%first, patch%reached%last - 1), max(rings%last, patch%reached%first + 1))
   end function rings
 
-  !> Copies the present state and mu of the listed markers from `first` to `last` to the start of a run.
-  pure subroutine fetch(self, view, first, last, run)
+  !> Brings these markers of the copy to the start of a run.
+  pure subroutine fetch(self, first, last, run)
     class(tiles_t), intent(in) :: self
-    type(view_t), intent(in) :: view
     integer, intent(in) :: first, last
     real(wp), intent(inout), contiguous :: run(:, :)
-    integer :: i
 
-    do i = first, last
-      run(i - first + 1, [psi, theta, zeta, w, mu]) = &
-        view%columns(self%order(i), [view%now + [psi, theta, zeta, w], mu])
-    end do
+    run(:last - first + 1, :w) = self%copy(first:last, :)
+    run(:last - first + 1, mu) = self%copy(first:last, u)
     call pad(run(:, :mu), last - first + 1)
   end subroutine fetch
 end module gs_tiles

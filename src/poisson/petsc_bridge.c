@@ -181,10 +181,19 @@ static PetscErrorCode share_objects(Plane *plane, const Plane *sibling) {
 
 static PetscErrorCode norm_of(const Plane *plane, Vec x, PetscReal *norm) {
   const PetscScalar *values;
-  if (!plane->same_bits) return VecNorm(x, NORM_2, norm);
+  if (!plane->by_rings) return VecNorm(x, NORM_2, norm);
   PetscCall(VecGetArrayRead(x, &values));
   *norm = ring_matrix_norm(plane->by_rings, values);
   return VecRestoreArrayRead(x, &values);
+}
+
+/* The default solver knows the norm of the right side already. */
+static PetscErrorCode test_their_norm(KSP solver, PetscInt iteration, PetscReal norm, KSPConvergedReason *reason,
+                                      void *context) {
+  (void)solver, (void)iteration, (void)context;
+  *reason = PetscIsInfOrNanReal(norm) ? KSP_DIVERGED_NANORINF : KSP_CONVERGED_ITERATING;
+  if (norm <= being_solved->tolerance * being_solved->right_norm) *reason = KSP_CONVERGED_RTOL;
+  return 0;
 }
 
 /* For the methods that cannot follow the true residual by themselves. */
@@ -235,6 +244,7 @@ static PetscErrorCode choose_solver(Plane *plane, MPI_Comm comm, double toleranc
   PetscCall(KSPGetNormType(plane->solver, &norm));
   if (plane->same_bits || norm == KSP_NORM_PRECONDITIONED || norm == KSP_NORM_NATURAL)
     PetscCall(KSPSetConvergenceTest(plane->solver, test_true_residual, NULL, NULL));
+  else if (plane->by_rings) PetscCall(KSPSetConvergenceTest(plane->solver, test_their_norm, NULL, NULL));
   return KSPSetUpOnBlocks(plane->solver);
 }
 
@@ -306,13 +316,20 @@ int gs_plane_solve(Plane *plane, const double *density, double *phi, Outcome *ou
   PetscCall(scale_right_side(plane, &scale));
 
   being_solved = plane;
+  /* PETSc's work on vectors is not threaded. A polynomial that suffices is applied first, and leaves it only the test. */
+  const int guessed = plane->by_rings && !plane->same_bits && ring_matrix_suffices(plane->by_rings);
+  if (guessed) PetscCall(apply(plane->right_side, plane->solution, 1));
+  if (plane->by_rings) PetscCall(KSPSetInitialGuessNonzero(plane->solver, guessed));
   PetscCall(KSPSolve(plane->solver, plane->right_side, plane->solution));
   PetscCall(KSPGetIterationNumber(plane->solver, &count));
   PetscCall(KSPGetConvergedReason(plane->solver, &reason));
-  outcome->iterations = (int)count, outcome->converged = reason > 0;
+  outcome->iterations = (int)count + (guessed && plane->right_norm > 0), outcome->converged = reason > 0;
   if (reason <= 0) snprintf(message, sizeof message, "%s", KSPConvergedReasons[reason]);
-  /* The check is a tenth of the default solver's time, so that one gets it on every seventh solve. */
-  if (reason > 0 && plane->turn == 0) PetscCall(check_residual(plane, outcome));
+  if (reason > 0 && guessed && count == 0) { /* that test was of the true residual */
+    PetscCall(KSPGetResidualNorm(plane->solver, &outcome->residual));
+    outcome->residual /= PetscMax(plane->right_norm, 1e-100), outcome->allowed = 2 * plane->tolerance;
+  } else if (reason > 0 && plane->turn == 0) PetscCall(check_residual(plane, outcome));
+  /* The check is a tenth of the polynomial's time, so that one gets it on every seventh solve. */
   if (plane->by_rings && plane->right_norm > 0) plane->turn = (plane->turn + 1) % 7;
   if (scale != 1) PetscCall(VecScale(plane->solution, 1 / scale));
   PetscCall(VecGetArrayRead(plane->solution, &solution));

@@ -25,7 +25,7 @@ typedef struct {
 } Ring;
 
 struct RingMatrix {
-  int rings, chunks, degree, owns_scratch;
+  int rings, chunks, degree, suffices, owns_scratch;
   Ring *ring; /* ring[-1] and ring[rings] are the neighbours', or have no nodes */
   Share share;
   MPI_Comm comm;
@@ -131,6 +131,7 @@ static void choose_polynomial(RingMatrix *m, const double *floor, double toleran
   high *= 1.001, low = fmax(low, high / 1000);
   const double gamma = 2 / (high + low), radius = (high - low) / (high + low);
   m->degree = (int)fmin(ceil(acosh(1 / fmax(tolerance, 1e-5)) / acosh(1 / radius)), most_degree);
+  m->suffices = tolerance >= 1e-5 && m->degree < most_degree && low > high / 1000;
   m->keep = (float)(1 - gamma);
   double omega = 2;
   for (int k = 1; k < m->degree; k++) m->omega[k] = (float)(omega = 1 / (1 - radius * radius * omega / 4));
@@ -179,6 +180,8 @@ PetscErrorCode ring_matrix_create(Mat assembled, const Share *share, const int *
   return 0;
 }
 
+int ring_matrix_suffices(const RingMatrix *m) { return m->suffices; }
+
 void ring_matrix_destroy(RingMatrix *m) {
   if (!m) return;
   if (m->owns_scratch) free(m->wide), free(m->source), free(m->iterate[0]), free(m->iterate[1]);
@@ -223,9 +226,13 @@ double ring_matrix_norm(const RingMatrix *m, const double *x) {
 #pragma omp parallel for schedule(static, 4)
   for (int i = 0; i < m->rings; i++) {
     const double *own = x + m->ring[i].first_row;
-    double even = 0, odd = 0; /* a ring's nodes are an even number */
-    for (int j = 0; j < m->ring[i].nodes; j += 2) even += own[j] * own[j], odd += own[j + 1] * own[j + 1];
-    of_ring[m->share.first_ring + i] = even + odd;
+    double part[lanes] = {0}, all = 0;
+    int j = 0;
+    for (; j + lanes <= m->ring[i].nodes; j += lanes)
+      for (int l = 0; l < lanes; l++) part[l] += own[j + l] * own[j + l];
+    for (; j < m->ring[i].nodes; j++) all += own[j] * own[j];
+    for (int l = 0; l < lanes; l++) all += part[l];
+    of_ring[m->share.first_ring + i] = all;
   }
   MPI_Allreduce(MPI_IN_PLACE, of_ring, m->share.all_rings, MPI_DOUBLE, MPI_SUM, m->comm);
   for (int i = 0; i < m->share.all_rings; i++) sum += of_ring[i];

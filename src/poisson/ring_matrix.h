@@ -20,4 +20,5 @@ void ring_matrix_multiply(const RingMatrix *matrix, const double *x, double *pro
 
 /* The polynomial works in single precision, so `size` must be about the norm of `right_side`. */
 void ring_matrix_nearly_solve(const RingMatrix *matrix, const double *right_side, double size, double *solution);
+int ring_matrix_suffices(const RingMatrix *m); /* whether one polynomial should meet the tolerance */
 void ring_matrix_destroy(RingMatrix *matrix);
