@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parent.parent
 DENSE, DEFAULT = ROOT / "inputs" / "dense.nml", ROOT / "inputs" / "gtc-default.nml"
 SIZE_B = ("r0=186.4", "mpsi=180", "mthetamax=1280")
 ELECTRONS = ("nhybrid=2", "r0=46.6", "mpsi=46", "mthetamax=320", "mzetamax=16")
+SHAPED = f"equilibrium={ROOT / 'inputs' / 'd-shape.h5'}"
 PEER_STEPS = 4  # both peers need a multiple of 4
 
 
@@ -35,25 +36,31 @@ UNITS["collisions"] = "% added by collisions"
 
 # group, workload, the workload that it is set against, quantities
 ROWS = [
+    ("dense", "dense, single", "GTC-P, single", "rate"),
     ("dense", "dense, single", "GTC-P", "rate setup shift"),
-    ("dense", "dense, single", "dense, baseline", "rate memory"),
+    ("dense", "dense, single", "dense, single baseline", "rate memory"),
     ("dense", "dense", "GTC-P", "rate"),
     ("dense", "dense", "dense, baseline", "rate memory"),
     ("default", "default, single", "GTC, single", "rate"),
-    ("default", "default, single", "GTC", "rate"),
-    ("default", "default, single", "default, baseline", "rate memory"),
+    ("default", "default, single", "default, single baseline", "rate memory"),
     ("default", "default", "GTC", "rate setup"),
     ("default", "default", "default, baseline", "rate memory"),
     ("portable", "dense, portable", "dense, portable baseline", "rate"),
     ("portable", "dense, portable single", "dense, portable baseline", "rate"),
+    ("portable", "dense, portable single", "dense, single", "rate"),
     ("electrons", "electrons", "GTC with electrons", "rate"),
+    ("electrons", "electrons", "electrons, baseline", "rate"),
     ("electrons", "electrons, single", "GTC with electrons, single", "rate"),
+    ("electrons", "electrons, single", "electrons, single baseline", "rate"),
+    ("shaped", "dense", "dense, shaped", "rate"),
+    ("shaped", "dense, single", "dense, shaped single", "rate"),
     ("collisions", "dense, collisions", "", "collisions"),
     ("collisions", "dense, collisions, single", "", "collisions"),
     ("radial", "dense, 2 patches", "dense", "rate"),
     ("radial", "default, 2 patches", "default", "rate"),
     ("threads", "dense, 2 threads", "dense, 1 thread", "rate"),
     ("threads", "dense, 2 threads", "dense", "rate"),
+    ("threads", "default, 2 threads", "default", "rate"),
     ("large", "size B on two planes", "dense", "rate"),
     ("markers", "default, 10 times the markers", "default", "rate memory"),
     ("grid", "default, 4 times the grid", "default", "rate memory"),
@@ -165,6 +172,9 @@ def workloads(options: argparse.Namespace) -> dict[str, Workload]:
         "default, 2 patches": ours(DEFAULT, "nradial_dom=2"),
         "dense, 1 thread": ours(DENSE, how=Launch(1)),
         "dense, 2 threads": ours(DENSE, how=Launch(1, 2)),
+        "default, 2 threads": ours(DEFAULT, how=Launch(1, 2)),
+        "dense, shaped": ours(DENSE, SHAPED),
+        "dense, shaped single": ours(DENSE, SHAPED, program=single),
         "size B on two planes": ours(DENSE, *SIZE_B),
         "default, 10 times the markers": ours(DEFAULT, "micell=20", "mstep=8"),
         "default, 4 times the grid": ours(DEFAULT, *SIZE_B, "mstep=8"),
@@ -173,15 +183,17 @@ def workloads(options: argparse.Namespace) -> dict[str, Workload]:
         for overlap in ("overlap=0", "overlap=1"):
             known[f"{case}: {overlap}"] = ours(*SHORT, *keys, overlap, how=how)
     if options.baseline:
-        known["dense, baseline"] = ours(DENSE, program=options.baseline)
-        known["default, baseline"] = ours(DEFAULT, program=options.baseline)
+        for name, deck in (("dense", (DENSE,)), ("default", (DEFAULT,)), ("electrons", (DEFAULT, *ELECTRONS))):
+            known[f"{name}, baseline"] = ours(*deck, program=options.baseline)
+            known[f"{name}, single baseline"] = ours(*deck, program=Path(f"{options.baseline}-single"))
     if options.portable:
         known["dense, portable"] = ours(DENSE, program=options.portable)
         known["dense, portable single"] = ours(DENSE, program=Path(f"{options.portable}-single"))
     if options.portable_baseline:
         known["dense, portable baseline"] = ours(DENSE, program=options.portable_baseline)
-    if options.gtcp:
-        known["GTC-P"] = partial(gtcp, options.gtcp)
+    for program, ending in ((options.gtcp, ""), (options.gtcp_single, ", single")):
+        if program:
+            known[f"GTC-P{ending}"] = partial(gtcp, program)
     for program, ending in ((options.gtc, ""), (options.gtc_single, ", single")):
         if program:
             known[f"GTC{ending}"] = partial(gtc, program, ("r0=93.2",))
@@ -220,6 +232,7 @@ def main() -> None:
     parser.add_argument("--baseline", type=program_at, help="another build, such as that of an earlier release")
     parser.add_argument("--portable-baseline", type=program_at, help="its portable build")
     parser.add_argument("--gtcp", type=program_at, help="GTC-P, with its maxwell.dat beside it")
+    parser.add_argument("--gtcp-single", type=program_at, help="the same in single precision")
     parser.add_argument("--gtc", type=program_at, help="the NERSC-6 GTC benchmark, in double precision")
     parser.add_argument("--gtc-single", type=program_at, help="the same in single precision")
     parser.add_argument(

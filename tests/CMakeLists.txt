@@ -52,16 +52,18 @@ function(add_pytest name script label single)
   endif()
 endfunction()
 
-# Some files run again on gyroshift-single, with the same tolerances; the slowest of those count as `long`.
+# Some files run again on gyroshift-single, with the same tolerances; most of those count as `long`.
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(script ${scripts})
   cmake_path(GET script PARENT_PATH label)
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${script})
+  if(name MATCHES "^(physics.turbulence|production.studies)$")
+    set(label long)
+  endif()
   add_pytest(${name} ${script} ${label} 0)
-  if(name MATCHES "^(long.(cyclone|electrons|shaped)|physics.(turbulence|linear|shaped)|parallel.(conformance|same_bits))$")
+  if(name MATCHES "^(long.(cyclone|electrons|shaped)|physics.*|parallel.(conformance|same_bits))$")
     add_pytest(${name}.single ${script} long 1)
-  elseif(name MATCHES "^(physics.*|production.key_ranges)$")
+  elseif(name MATCHES "^production.key_ranges$")
     add_pytest(${name}.single ${script} ${label} 1)
   endif()
 endforeach()
-set_tests_properties(physics.turbulence PROPERTIES COST 1000)  # the longest, so it starts first

@@ -1,6 +1,7 @@
 """Starts the program as a user would.
 
 GYROSHIFT_BUILD names the build to test; the default is build/release. GYROSHIFT_SINGLE=1 tests gyroshift-single.
+GYROSHIFT_KEYS, such as kernels=plain, go to every run.
 """
 
 import json
@@ -62,7 +63,7 @@ def gyroshift(*arguments, ranks=1, threads=1, tcp=False, single=SINGLE, status=0
 
 def run(deck, out, *overrides, **options):
     """Runs a deck into `out`, and returns its summary."""
-    gyroshift("run", deck, *overrides, "--out", out, **options)
+    gyroshift("run", deck, *overrides, *os.environ.get("GYROSHIFT_KEYS", "").split(), "--out", out, **options)
     return json.loads((Path(out) / "summary.json").read_text())
 
 

@@ -1,5 +1,6 @@
 !> What a problem will need, known before anything is allocated.
 module gs_estimates
+  use gs_cells, only: needs_tiles
   use gs_cut, only: cut_t, patches_of
   use gs_history, only: history_t, new_history
   use gs_kinds, only: dp, two_pi
@@ -10,6 +11,7 @@ module gs_estimates
   use gs_problem, only: problem_t
   use gs_shifter, only: largest_capacity
   use gs_species, only: electrons, species_t
+  use gs_tiles, only: bands_for
   implicit none (type, external)
   private
   public :: markers_a_rank, share_leaving, farthest, queue_capacity, bytes_a_rank, bytes_a_node
@@ -121,15 +123,23 @@ contains
     integer, intent(in) :: threads
     type(grid_share_t) :: share
     type(history_t) :: history
-    real(dp) :: for_node, for_markers
+    real(dp) :: for_node, for_markers, grids
+    logical :: tiled
 
     share = grid_share(problem, cut)
-    ! Each thread's charge cells and their sums; the field; three grid quantities; the halo buffers.
-    for_node = (32*threads + 8 + 2*field_words*real_bytes)*share%planes + 24*(share%planes + 2) + 72
+    tiled = needs_tiles(threads, real(problem%settings%micell, dp)*cut%domains*cut%patches/cut%ranks())
+    grids = threads
+    if (tiled) then  ! an outer band has long rings, and its gyro-rings reach some 20 more
+      grids = threads*min(1.5_dp/bands_for(threads, nint(real(share%planes, dp))) &
+                          + 20.0_dp*problem%settings%mthetamax/share%held, 1.0_dp)/share%planes
+    end if
+    ! The threads' charge cells and their sums; the field; three grid quantities; the halo buffers.
+    for_node = (32*grids + 8 + 2*field_words*real_bytes)*share%planes + 24*(share%planes + 2) + 72
     ! The saved potentials and the ions' density; the electrons at the start of the step.
     if (size(problem%species) >= electrons) for_node = for_node + 8*share%planes*(2*problem%settings%nhybrid + 1)
     for_markers = sum((longest_record + 1 + merge(shortest_record, 0, problem%species%hybrid)) &
                       *markers_a_rank(problem, cut)) + 2.0_dp*longest_record*queue_capacity(problem, cut)
+    if (tiled) for_markers = for_markers + 5*real_bytes*maxval(markers_a_rank(problem, cut))
     bytes = base_bytes + share%rows*(vector_bytes + share%solves &
                                      *merge(assembled_bytes, by_rings_bytes, problem%solver_options%steer_solver())) &
             + max(assembly_bytes*share%rows, for_node*share%held + share%planes*(8*share%own + 16*share%ghosts) &

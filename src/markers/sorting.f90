@@ -8,12 +8,13 @@ module gs_sorting
   use gs_layout, only: share_edge
   use gs_markers, only: markers_t, view_t
   use gs_patch, only: patch_t
-  use gs_precision, only: block_size, wp
+  use gs_precision, only: block_size, real_bytes, wp
   implicit none (type, external)
   private
   public :: sort_markers, count_before
 
-  integer, parameter :: rings_per_band = 4, nodes_per_bin = 4
+  !> Wider bands bring each cell from memory fewer times, but a bin's cells must stay in the cache.
+  integer, parameter :: rings_per_band = 32/real_bytes, nodes_per_bin = 4
 
   type :: bands_t
     real(wp) :: inner_wall, per_radius

@@ -5,7 +5,7 @@ module gs_petsc
   implicit none (type, external)
   private
   public :: list_options, start_petsc, stop_petsc, option_used, petsc_message, petsc_version
-  public :: create_plane, solve_plane, destroy_plane, describe_plane
+  public :: create_plane, begin_plane, solve_plane, destroy_plane, describe_plane
 
   !> A rank's share of a plane's unknowns; ring_matrix.h is its twin in C.
   type, bind(c), public :: rows_t
@@ -79,6 +79,15 @@ module gs_petsc
       real(c_double), intent(inout) :: phi(*)
       type(solve_outcome_t), intent(inout) :: outcome
     end function solve_plane
+
+    ! allow(assumed-size)
+    subroutine begin_plane(plane, density, phi) bind(c, name="gs_plane_begin")
+      import :: c_double, c_ptr
+      implicit none (type, external)
+      type(c_ptr), value :: plane
+      real(c_double), intent(in) :: density(*)
+      real(c_double), intent(inout) :: phi(*)
+    end subroutine begin_plane
 
     subroutine gs_plane_describe(plane, text, size) bind(c)
       import :: c_char, c_int, c_ptr

@@ -14,6 +14,7 @@ typedef struct {
   Vec right_side, solution, residual;
   double *mass;
   PetscInt first_row, rows;
+  int ahead;     /* gs_plane_begin has applied the polynomial */
   int turn;      /* the solves since one was checked */
   int same_bits; /* distributed, and with no arithmetic that depends on the cut */
   double tau, tolerance, matrix_norm, right_norm;
@@ -271,12 +272,14 @@ int gs_plane_create(MPI_Fint fortran_comm, const Share *share, int triangles, co
   return choose_solver(plane, comm, tolerance);
 }
 
+static int is_moderate(double norm) { return norm > 1e-100 && norm < 1e100; }
+
 /* Norms square their terms, so a right side that is far from 1 is scaled by a power of two. */
 static PetscErrorCode scale_right_side(Plane *plane, double *scale) {
   PetscReal largest;
   *scale = 1;
   PetscCall(norm_of(plane, plane->right_side, &plane->right_norm));
-  if (plane->right_norm > 1e-100 && plane->right_norm < 1e100) return 0;
+  if (is_moderate(plane->right_norm)) return 0;
   PetscCall(VecNorm(plane->right_side, NORM_INFINITY, &largest));
   if (largest < DBL_MIN) return 0;
   *scale = ldexp(1, -ilogb(largest));
@@ -300,6 +303,25 @@ static PetscErrorCode check_residual(Plane *plane, Outcome *outcome) {
   return 0;
 }
 
+/* PETSc's work on vectors is not threaded. A polynomial that suffices is applied first, and leaves it only the test. */
+static int is_guessed(const Plane *plane) {
+  return plane->by_rings && !plane->same_bits && ring_matrix_suffices(plane->by_rings);
+}
+
+static void find_right_side(const Plane *plane, const double *density, double *right_side) {
+  const double share = 1 / (1 + plane->tau);
+#pragma omp parallel for
+  for (PetscInt i = 0; i < plane->rows; i++) right_side[i] = plane->mass[i] * share * density[i];
+}
+
+/* Threads may call this for different planes. It leaves that guess in phi, for the gs_plane_solve that must follow. */
+void gs_plane_begin(Plane *plane, const double *density, double *phi) {
+  if (!is_guessed(plane)) return;
+  find_right_side(plane, density, phi);
+  const double norm = ring_matrix_norm(plane->by_rings, phi);
+  plane->ahead = is_moderate(norm) && ring_matrix_nearly_solve_apart(plane->by_rings, phi, norm, phi);
+}
+
 /* With A the matrix, M + K = (A + M)/(1 + tau). So phi = x + y, where x = dn/(1 + tau) and A y = M x. That system
    has the same residual and a smaller right side, and needs neither a second matrix nor an earlier solve. */
 int gs_plane_solve(Plane *plane, const double *density, double *phi, Outcome *outcome) {
@@ -310,15 +332,15 @@ int gs_plane_solve(Plane *plane, const double *density, double *phi, Outcome *ou
   const double share = 1 / (1 + plane->tau);
   double scale;
   PetscCall(VecGetArrayWrite(plane->right_side, &right_side));
-#pragma omp parallel for
-  for (PetscInt i = 0; i < plane->rows; i++) right_side[i] = plane->mass[i] * share * density[i];
+  find_right_side(plane, density, right_side);
   PetscCall(VecRestoreArrayWrite(plane->right_side, &right_side));
   PetscCall(scale_right_side(plane, &scale));
 
   being_solved = plane;
-  /* PETSc's work on vectors is not threaded. A polynomial that suffices is applied first, and leaves it only the test. */
-  const int guessed = plane->by_rings && !plane->same_bits && ring_matrix_suffices(plane->by_rings);
-  if (guessed) PetscCall(apply(plane->right_side, plane->solution, 1));
+  const int guessed = is_guessed(plane), ahead = plane->ahead;
+  plane->ahead = 0;
+  if (ahead) PetscCall(VecPlaceArray(plane->solution, phi));
+  else if (guessed) PetscCall(apply(plane->right_side, plane->solution, 1));
   if (plane->by_rings) PetscCall(KSPSetInitialGuessNonzero(plane->solver, guessed));
   PetscCall(KSPSolve(plane->solver, plane->right_side, plane->solution));
   PetscCall(KSPGetIterationNumber(plane->solver, &count));
@@ -335,7 +357,8 @@ int gs_plane_solve(Plane *plane, const double *density, double *phi, Outcome *ou
   PetscCall(VecGetArrayRead(plane->solution, &solution));
 #pragma omp parallel for
   for (PetscInt i = 0; i < plane->rows; i++) phi[i] = share * density[i] + solution[i];
-  return VecRestoreArrayRead(plane->solution, &solution);
+  PetscCall(VecRestoreArrayRead(plane->solution, &solution));
+  return ahead ? VecResetArray(plane->solution) : 0;
 }
 
 void gs_plane_describe(Plane *plane, char *text, int size) {

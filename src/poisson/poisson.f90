@@ -7,14 +7,15 @@
 module gs_poisson
   use, intrinsic :: iso_c_binding, only: c_null_ptr, c_ptr
   use mpi_f08, only: MPI_COMM_SELF
+  use omp_lib, only: omp_get_max_threads
   use gs_elements, only: elements_t
   use gs_errors, only: error_t
   use gs_grid, only: grid_t, span_t
   use gs_kinds, only: dp, i8
   use gs_layout, only: layout_t, share_edge
   use gs_patch, only: patch_t, rings_of, rings_t
-  use gs_petsc, only: create_plane, describe_plane, destroy_plane, petsc_message, rows_t, solve_outcome_t, &
-                      solve_plane, start_petsc
+  use gs_petsc, only: begin_plane, create_plane, describe_plane, destroy_plane, petsc_message, rows_t, &
+                      solve_outcome_t, solve_plane, start_petsc
   use gs_plasma, only: plasma_t
   use gs_solver_options, only: solver_options_t
   use gs_surface, only: surface_t
@@ -135,7 +136,7 @@ contains
     real(dp), intent(in), contiguous :: density(0:, -1:)
     real(dp), intent(inout), contiguous :: phi(0:, -1:)
     type(error_t), intent(inout) :: error
-    integer :: k
+    integer :: threads, k
 
     associate (parts => self%layout%intradomain, first => self%first_node)
       if (self%distributed) then
@@ -146,6 +147,16 @@ contains
           call parts%share_slices(self%edge, phi(first:, k))
         end do
         return
+      end if
+      ! Threads take whole planes, which needs no barriers, as long as there is one for each.
+      threads = omp_get_max_threads()
+      if (self%layout%radial%size == 1 .and. threads > 1) then
+        associate (planes => self%edge(parts%rank + 1) - self%edge(parts%rank))
+          !$omp parallel do schedule(dynamic)
+          do k = self%edge(parts%rank), self%edge(parts%rank + 1) - 1 - mod(planes, threads)
+            call begin_plane(self%planes(k), density(first:, k), phi(first:, k))
+          end do
+        end associate
       end if
       do k = self%edge(parts%rank), self%edge(parts%rank + 1) - 1, self%layout%radial%size
         if (self%layout%radial%size == 1) then

@@ -234,7 +234,7 @@ double ring_matrix_norm(const RingMatrix *m, const double *x) {
     for (int l = 0; l < lanes; l++) all += part[l];
     of_ring[m->share.first_ring + i] = all;
   }
-  MPI_Allreduce(MPI_IN_PLACE, of_ring, m->share.all_rings, MPI_DOUBLE, MPI_SUM, m->comm);
+  if (m->ranks > 1) MPI_Allreduce(MPI_IN_PLACE, of_ring, m->share.all_rings, MPI_DOUBLE, MPI_SUM, m->comm);
   for (int i = 0; i < m->share.all_rings; i++) sum += of_ring[i];
   return sqrt(sum);
 }
@@ -292,4 +292,14 @@ void ring_matrix_nearly_solve(const RingMatrix *m, const double *right_side, dou
       for (int j = 0; j < m->ring[i].nodes; j++) solution[m->ring[i].first_row + j] = unit * last[j];
     }
   }
+}
+
+int ring_matrix_nearly_solve_apart(const RingMatrix *m, const double *right_side, double size, double *solution) {
+  const size_t length = (size_t)lanes * (m->chunks + 1);
+  RingMatrix own = *m;
+  if (!(own.source = vectors(3 * ((size_t)m->chunks + 1), sizeof(float)))) return 0;
+  own.iterate[0] = own.source + length, own.iterate[1] = own.source + 2 * length;
+  ring_matrix_nearly_solve(&own, right_side, size, solution);
+  free(own.source);
+  return 1;
 }

@@ -20,5 +20,7 @@ void ring_matrix_multiply(const RingMatrix *matrix, const double *x, double *pro
 
 /* The polynomial works in single precision, so `size` must be about the norm of `right_side`. */
 void ring_matrix_nearly_solve(const RingMatrix *matrix, const double *right_side, double size, double *solution);
+/* The same on one rank, with scratch space of its own, so that threads can take a plane each. 0 without memory. */
+int ring_matrix_nearly_solve_apart(const RingMatrix *matrix, const double *right_side, double size, double *solution);
 int ring_matrix_suffices(const RingMatrix *m); /* whether one polynomial should meet the tolerance */
 void ring_matrix_destroy(RingMatrix *matrix);

@@ -141,14 +141,16 @@ contains
       allocate (self%found(-max_reach:max_reach, most), self%before(-max_reach:max_reach, most + 1), &
                 self%start(most + 1))
     end if
-    self%start(1) = 0
+    self%start(:self%chunks + 1) = 0
+    !$omp parallel do private(b) if (self%chunks > 16)
     do c = 1, self%chunks
-      associate (from => first + (c - 1)*chunk_size - 1, to => min(first + c*chunk_size - 1, markers%count()) - 1)
-        self%start(c + 1) = self%start(c)
-        do b = from/block_size + 1, to/block_size + 1
-          self%start(c + 1) = self%start(c + 1) + popcnt(markers%leavers(route%bounds, b))
-        end do
-      end associate
+      do b = (first + (c - 1)*chunk_size - 1)/block_size + 1, &
+        (min(first + c*chunk_size - 1, markers%count()) - 1)/block_size + 1
+        self%start(c + 1) = self%start(c + 1) + popcnt(markers%leavers(route%bounds, b))
+      end do
+    end do
+    do c = 1, self%chunks
+      self%start(c + 1) = self%start(c + 1) + self%start(c)
     end do
     most = self%start(self%chunks + 1)
     if (allocated(self%place)) then

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import time
+from datetime import datetime
 from pathlib import Path
 
 import h5py
@@ -45,6 +47,8 @@ def test_summary(out):
     assert summary.items() >= {**sizes, "ranks": 2, "threads": 1, "ntoroidal": 2, "npartdom": 1}.items()
     assert re.fullmatch("[0-9a-f]{16}", summary["checksum"])
     assert summary["marker_steps_per_second"] == pytest.approx(378 * 7 / summary["loop_seconds"])
+    began, ended = (datetime.fromisoformat(summary[key]).timestamp() for key in ("loop_began", "loop_ended"))
+    assert time.time() - 600 < began <= ended <= time.time()
     assert 1e6 < summary["peak_rss_bytes"] < 1e10
     for name in ["charge", "poisson", "smooth", "field", "push", "shift", "diagnostics", "io", "setup"]:
         phase = summary["phases"][name]

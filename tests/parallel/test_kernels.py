@@ -41,6 +41,14 @@ def test_plain_kernels_give_the_vector_answer_and_the_same_bits_on_any_layout(tm
         assert plain == pytest.approx(tuned, rel=1e-3 if single else 1e-6), name
 
 
+@pytest.mark.parametrize("kernels", ["plain", "vector"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_narrow_tiles_hold_every_gyro_ring(tmp_path, shape, kernels):
+    keys = [*EVERYTHING, *SHAPES[shape], f"kernels={kernels}", "tauii=0.01", "mpsi=60", "mzetamax=1", "a0=0.05"]
+    whole, tiled = (run(SMOKE, tmp_path / str(threads), *keys, threads=threads, single=True) for threads in (1, 16))
+    assert whole["checksum"] == tiled["checksum"]
+
+
 @pytest.mark.parametrize("single", [False, True])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_capture_replays_with_both_kinds_in_both_precisions(tmp_path, shape, single):

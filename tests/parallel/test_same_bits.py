@@ -38,6 +38,8 @@ def assert_same(reference, out, *overrides, **options):
     [
         (1, 1, 2, "overlap=0"),
         (1, 1, 3, "overlap=1 sort_every=0"),
+        (1, 1, 11, ""),  # so many threads deposit by tiles
+        (4, 1, 9, "nradial_dom=2"),
         (2, 1, 1, "overlap=0"),
         (2, 2, 2, "overlap=1"),
         (3, 1, 3, "shifter=mpi-ms"),

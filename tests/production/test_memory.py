@@ -39,3 +39,14 @@ def test_the_largest_run_that_fits_a_node_fills_it(tmp_path, keys):
     fits = json.loads(gyroshift("check", *deck, "--ranks-per-node", 2, "--memory", "800MB", "--json").stdout)
     summary = run(deck[0], tmp_path, *deck[1:], f"micell={fits['largest_micell']}", ranks=2)
     assert 0.8 <= 2 * summary["peak_rss_bytes"] / 800e6 <= 1
+
+
+@pytest.mark.parametrize("single", [False, True])
+def test_64_threads_take_little_more_than_one(tmp_path, single):
+    deck = [INPUTS / "gtc-default.nml", "mzetamax=16", "mstep=2"]
+    one, many = (run(deck[0], tmp_path / str(n), *deck[1:], threads=n, single=single) for n in (1, 64))
+    assert many["checksum"] == one["checksum"] and many["peak_rss_bytes"] <= 1.3 * one["peak_rss_bytes"]
+    nodes = [json.loads(gyroshift("check", *deck, "--threads", n, "--json", single=single).stdout) for n in (1, 64)]
+    added = nodes[1]["bytes_per_rank"] - nodes[0]["bytes_per_rank"]
+    print(added, one["peak_rss_bytes"], many["peak_rss_bytes"])
+    assert one["peak_rss_bytes"] + added == pytest.approx(many["peak_rss_bytes"], rel=0.2)

@@ -1,5 +1,6 @@
 !> The deposit and the gyro-average.
 program test_charge
+  use gs_gyro_ring, only: ring_points
   use gs_kinds, only: dp, two_pi
   use gs_simulation, only: simulation_t
   use gs_text, only: str
@@ -166,8 +167,8 @@ contains
     call sim%release()
   end subroutine gather_is_the_transpose
 
-  !> A plane wave averaged over a circle is J0(k rho) times its value at the centre. Four points miss that by at most
-  !> 2 J4(k rho). Linear interpolation adds (k cell)^2/8, and two of the points lie (rho/r)^2/3 too far out.
+  !> A plane wave averaged over a circle is J0(k rho) times its value at the centre. N points miss that by at most
+  !> 2 JN(k rho). Linear interpolation adds (k cell)^2/8, and two of the points lie (rho/r)^2/3 too far out.
   subroutine gyro_average_is_bessel()
     real(dp), parameter :: k_rho = 1
     type(simulation_t) :: sim
@@ -190,7 +191,8 @@ contains
       lean(i) = sum(charge*phase)
     end do
     call check_below("the gyro-average of a plane wave is J0", average - bessel_j0(k_rho), &
-                     2*bessel_jn(4, k_rho) + (k*max(model%dr, two_pi*model%r_out/800))**2/8 &
+                     2*bessel_jn(merge(ring_points, 4, sim%kernels%plain), k_rho) &
+                     + (k*max(model%dr, two_pi*model%r_out/800))**2/8 &
                      + k_rho*(k_rho/(k*radius(marker)))**2/6)
     call check_below("the gyro-ring is centred on the marker", lean, 1.0e-3_dp)
     call sim%release()

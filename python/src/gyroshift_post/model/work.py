@@ -35,6 +35,7 @@ TERMS = {
     "charge_electrons": dict.fromkeys(("marker", "cell"), "electrons"),
     "collide": dict.fromkeys(("marker", "kick"), "tauii above 0"),
 }
+GRIDS = 8  # the work of tiles is about that of so many threads' whole grids
 CELL_REALS = 4  # of the field that the push gathers
 SOLVER_BYTES = 300  # of a node's share of the matrix, its factor and the vectors
 DIAGONAL_BYTES = 120  # of a node's ten or so entries in the default solver, which keeps them in both precisions
@@ -54,8 +55,8 @@ def work_of(case: Case, cache_bytes: float) -> Work:
     baths, rows = case.steps * case.plan.heat_bath, case.multiples_of(case.deck["ndiag"])
     sorts = [case.multiples_of(species.sort_every) for species in (ions, electrons)]
     return {
-        # Each thread deposits on cells of its own, so threads do not shorten the work on cells.
-        "charge": {"marker": visits, "stray": strays, "cell": case.stages * cells},
+        # Each thread deposits on cells of its own, so threads do not shorten the work on cells, until tiles do.
+        "charge": {"marker": visits, "stray": strays, "cell": case.stages * cells * min(1, GRIDS / case.threads)},
         "poisson": dict.fromkeys(TERMS["poisson"], 0.0) | _poisson(case, cache),
         "smooth": {
             "node": 2 * smoothed * case.deck["nonlinear"],
