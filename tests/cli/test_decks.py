@@ -155,7 +155,7 @@ def test_doubtful_settings_get_warnings(tmp_path):
 def test_run_refuses_more_memory_than_the_node_has_and_check_prints_the_need(tmp_path):
     huge = [TINY, "mpsi=2000", "mthetamax=20000", "mzetamax=32"]
     assert re.search(r"\d GB", gyroshift("check", *huge, "--ranks", 1).stdout)
-    done = gyroshift("run", *huge, threads=1000, status=2, cwd=tmp_path, timeout=30)
+    done = gyroshift("run", *huge, "mzetamax=128", ranks=4, status=2, cwd=tmp_path, timeout=30)
     assert re.search(r"needs [\d.]+ TB of memory, and has", done.stderr)
     assert list(tmp_path.iterdir()) == []
 
