@@ -57,7 +57,7 @@ file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_
 foreach(script ${scripts})
   cmake_path(GET script PARENT_PATH label)
   string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${script})
-  if(name MATCHES "^(physics.turbulence|production.studies)$")
+  if(name STREQUAL "physics.turbulence")
     set(label long)
   endif()
   add_pytest(${name} ${script} ${label} 0)

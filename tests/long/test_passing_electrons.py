@@ -25,7 +25,7 @@ def test_they_leave_the_zonal_residual(tmp_path):
 
 
 def test_the_particle_flux_stays_ambipolar(tmp_path):
-    run = simulate(INPUTS / "trapped-electron.nml", tmp_path, "etrap=2")
+    run = simulate(INPUTS / "trapped-electron.nml", tmp_path, "etrap=2 mecell=8", ranks=2)
     ions, electrons = (flux[run.time > 20, 4:-4].mean() for flux in (run.particle_flux, run.electron_particle_flux))
     assert ions > 0
     assert shown("the electrons' flux over the ions'", electrons / ions) == approx(1, abs=0.15)

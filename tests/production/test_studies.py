@@ -41,7 +41,9 @@ def test_the_nonlinear_studies_share_their_runs(tmp_path):
 
 
 def test_a_stopped_study_goes_on_where_it_was(tmp_path):
-    process = start("trapped_electrons", tmp_path, *TINY, "end_time=1e6", "kappate=0", "--jobs", "1")
+    process = start(
+        "trapped_electrons", tmp_path, *TINY, "end_time=1e6", "kappate=0", "checkpoint_every=50", "--jobs", "1"
+    )
     wait_until(lambda: list(tmp_path.glob("runs/studies/*/checkpoint.h5")), process)
     process.send_signal(signal.SIGTERM)
     assert "the same command goes on" in process.communicate(timeout=60)[1] and process.returncode == 1
