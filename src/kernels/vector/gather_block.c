@@ -15,6 +15,12 @@ typedef real Cell __attribute__((vector_size(REAL_BYTES * 2 * words), aligned(RE
 
 /* Lane l of a marker's vector v has this word of the shares. */
 #define OF_NODE(l) (2 * i + (v * LANES + l) / 8)
+#ifdef __clang__ /* its shuffle takes only constants, but it makes one of a list */
+#define SHARE(l) shares[OF_NODE(l)]
+#define SPREAD ((Reals){EACH_LANE(SHARE)})
+#else
+#define SPREAD SHUFFLE(shares, shares, OF_NODE)
+#endif
 
 static inline const void *cell_of_two(const Stencil *s, int pair, int first, int which, const void *cells) {
   if (REAL_BYTES == 8 || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__) return cell_of(s, pair, first + which, cells);
@@ -35,7 +41,7 @@ KERNEL gather(int pairs, int count, const Stencil *restrict s, int lead, const C
       for (int i = 0; i < together; i++) {
         const Reals *cells = cell_of_two(s, p, first + i - i % 2, i % 2, field);
 #pragma GCC unroll 4
-        for (int v = 0; v < vectors; v++) sum[i].vector[v] += SHUFFLE(shares, shares, OF_NODE) * cells[v];
+        for (int v = 0; v < vectors; v++) sum[i].vector[v] += SPREAD * cells[v];
       }
     }
 #pragma GCC unroll 8
