@@ -153,6 +153,7 @@ def changed(monkeypatch):
 def test_no_value_gives_a_traceback(originals, tmp_path, monkeypatch, capsys, changed, name, reader, command):
     path = shutil.copytree(originals, tmp_path / "files") / name
     monkeypatch.chdir(tmp_path / "files")
+    monkeypatch.setenv("PATH", str(harness.PROGRAM.parent), prepend=":")
     assert cli.main(command.split()) == 0
     unchanged = pickle.dumps(reader(path))
     change, changes = (json_changes if path.suffix == ".json" else hdf5_changes)(path)
