@@ -9,12 +9,15 @@ module gs_profile
   integer, parameter, public :: no_phase = 0, charge_phase = 1, poisson_phase = 2, smooth_phase = 3, field_phase = 4, &
                                 push_phase = 5, shift_phase = 6, agree_phase = 7, sort_phase = 8, &
                                 diagnostics_phase = 9, push_electrons_phase = 10, shift_electrons_phase = 11, &
-                                charge_electrons_phase = 12, collide_phase = 13, barrier_phase = 14, io_phase = 15, &
-                                setup_phase = 16
-  integer, parameter, public :: phase_count = 16, whole_rank = -1
+                                charge_electrons_phase = 12, collide_phase = 25, barrier_phase = 26, io_phase = 27, &
+                                setup_phase = 28
+  integer, parameter, public :: phase_count = 28, whole_rank = -1
+  integer, parameter, public :: push_impurity_phases(4) = [13, 16, 19, 22]  !< its shift and its charge follow each
   character(16), parameter, public :: phase_names(phase_count) = [character(16) :: "charge", "poisson", "smooth", &
     "field", "push", "shift", "agree", "sort", "diagnostics", "push_electrons", "shift_electrons", &
-    "charge_electrons", "collide", "barrier", "io", "setup"]
+    "charge_electrons", "push_impurity1", "shift_impurity1", "charge_impurity1", "push_impurity2", "shift_impurity2", &
+    "charge_impurity2", "push_impurity3", "shift_impurity3", "charge_impurity3", "push_impurity4", "shift_impurity4", &
+    "charge_impurity4", "collide", "barrier", "io", "setup"]
 
   !> A stretch of the timeline.
   type, public :: event_t

@@ -101,8 +101,11 @@ contains
     if (self%step < self%settings%mstep .or. self%saved(stage, s)) return
     self%saved(stage, s) = .true.
     view = self%species(s)%markers%view()
-    c%task_t = task_t(kernel, merge("electrons", "ions     ", self%species(s)%hybrid), stage, view%now, view%count, &
-                      quanta_of(self%species(s)), self%species(s)%motion(self%plasma))
+    associate (species => self%species(s))
+      c%task_t = task_t(kernel, species%name, stage, view%now, view%count, size(species%table, 2), quanta_of(species), &
+                        species%motion(self%plasma))
+      c%background = species%table
+    end associate
     c%markers = view%columns(:view%blocks*block_size, :)
     c%field = self%field%gathered_field_t
     call perform(self%kernels, c, results, seconds)

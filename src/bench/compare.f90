@@ -53,7 +53,7 @@ contains
 
     contest%whole_steps = .true.
     contest%two_directions = problem%settings%nradial_dom > 1
-    contest%two_species = size(problem%species) > 1
+    contest%two_species = problem%electrons > 0
     do i = 1, size(names)
       call contest%enter(names(i)%text, names(i)%text, &
                          merge(problem%settings%shift_batch, 0, is_batched(names(i)%text)), omp_get_max_threads())
@@ -88,7 +88,8 @@ contains
     call json%put("input", namelist_text(sim%deck, .false.))
     call json%put("cautions", sim%deck%warnings)
     call json%put("markers", sim%species(ions)%count)
-    call json%put("electrons", sum(sim%species(ions + 1:)%count))
+    call json%put("impurities", sum(sim%species(ions + 1:size(sim%plasma%ions))%count))
+    call json%put("electrons", sum(sim%species%count, sim%species%hybrid))
     call json%put("mgrid", sim%grid%mgrid())
     call json%put("steps", steps)
     call json%put("rounds", rounds)

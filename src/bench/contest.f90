@@ -5,7 +5,7 @@ module gs_contest
   use gs_json, only: json_t
   use gs_kinds, only: dp, i8
   use gs_paired_test, only: error_rate, fewest_rounds, p_value
-  use gs_profile, only: agree_phase, barrier_phase, shift_electrons_phase, shift_phase
+  use gs_profile, only: agree_phase, barrier_phase, push_impurity_phases, shift_electrons_phase, shift_phase
   use gs_random, only: new_stream, stream_t
   use gs_route, only: along_radius, along_zeta
   use gs_shifter, only: all_ranks, call_kinds, call_names, last_group, max_reach, part_count, part_names, shifter_t
@@ -102,12 +102,13 @@ contains
     integer(i8), intent(in) :: checksum
     real(dp), intent(in) :: free_seconds  !< of this rank, for the same steps without barriers
     real(dp) :: times(time_count)
-    integer, parameter :: shifts(2) = [shift_phase, shift_electrons_phase]
+    integer, parameter :: ions_shifts(*) = [shift_phase, push_impurity_phases + 1], &
+                          shifts(*) = [ions_shifts, shift_electrons_phase]
     integer :: part, k
 
     associate (world => shifter%layout%world, p => shifter%layout%profile)
       times(shift_time) = world%largest(sum(p%seconds(shifts)))
-      times(ion_time) = world%largest(p%seconds(shift_phase))
+      times(ion_time) = world%largest(sum(p%seconds(ions_shifts)))
       times(electron_time) = world%largest(p%seconds(shift_electrons_phase))
       times(toroidal_time) = world%largest(shifter%route_seconds(along_zeta))
       times(radial_time) = world%largest(shifter%route_seconds(along_radius))

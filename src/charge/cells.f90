@@ -119,7 +119,7 @@ contains
       allocate (run(run_length, all_columns))
       !$omp do schedule(dynamic)
       do tile = self%tiles%count, 1, -1
-        rings = self%tiles%rings(self%patch, motion%gyro_averaged, tile)
+        rings = self%tiles%rings(self%patch, motion, tile)
         do first = self%tiles%before(tile) + 1, self%tiles%before(tile + 1), run_length
           last = min(first + run_length - 1, self%tiles%before(tile + 1))
           call self%tiles%fetch(first, last, run)

@@ -1,10 +1,11 @@
-!> The charge phase: from marker weights to the density on the grid.
+!> The charge phase: from marker weights to the charge density on the grid. With z n of its background, a species gives
 !>
-!>   n00(ring) = taper * (the ring's deposit)/(its expected markers)
-!>   dn(node)  = taper * (the node's deposit)/(its expected markers) - n00,   and 0 on the walls
+!>   n00(ring) = z n taper (the ring's deposit)/(its expected markers)
+!>   dn(node)  = z n taper (the node's deposit)/(its expected markers) - n00,   and 0 on the walls
 !>
 !> All sums are of integers, so their order is free.
 module gs_charge
+  use gs_background, only: main_ion, maxwellian_t
   use gs_cells, only: cells_t
   use gs_errors, only: error_t
   use gs_exact_sum, only: quanta_per_unit, split_word, total
@@ -39,6 +40,8 @@ module gs_charge
     integer(i8), allocatable :: ring_sum(:, :)            !< (word of an exact sum, ring)
     real(dp), allocatable :: node_scale(:, :)             !< (own node, plane): taper over expected markers
     real(dp), allocatable :: ring_scale(:)
+    type(maxwellian_t), allocatable :: background(:)      !< on each ring, of the species at hand
+    logical :: adding = .false.                           !< it to the species before
   contains
     procedure, public :: prepare, compute, release
     procedure :: pass_far_plane, reduce_and_scale, scale_rings
@@ -65,7 +68,8 @@ contains
               stat=status)
     if (status /= 0) call error%fail("cannot allocate memory for the charge grid; use more domains")
     if (error%raised()) return
-    allocate (self%ring_sum(2, 0:patch%last_ring), self%ring_scale(0:patch%last_ring))
+    allocate (self%ring_sum(2, 0:patch%last_ring), self%ring_scale(0:patch%last_ring), &
+              self%background(0:patch%last_ring))
     !$omp parallel do private(taper, shell, k) schedule(dynamic)
     do i = 0, patch%last_ring
       taper = 1
@@ -87,7 +91,8 @@ contains
     call self%cells%release()
   end subroutine release
 
-  !> Collective. Fills the own rings and planes of `density`, but for the walls, which stay zero.
+  !> Collective. Fills the own rings and planes of `density`, but for the walls, which stay zero. All species but the
+  !> main ions add to what is there.
   subroutine compute(self, kernels, motion, species, transport, density, zonal_density, error)
     class(charge_t), intent(inout), asynchronous, target :: self
     type(kernels_t), intent(in) :: kernels
@@ -95,13 +100,15 @@ contains
     type(species_t), intent(inout) :: species
     class(transport_t), intent(inout) :: transport
     real(dp), intent(inout), contiguous :: density(0:, -1:)
-    real(dp), intent(out) :: zonal_density(0:)
+    real(dp), intent(inout) :: zonal_density(0:)
     type(error_t), intent(inout) :: error
     type(pending_t) :: ring_sums
     real(dp) :: quanta, weights
     integer :: i
 
     quanta = quanta_per_unit(species%largest_weight, weight_bits(species))
+    self%background(:) = species%at(self%patch%radius)
+    self%adding = species%number /= main_ion
     call self%ledger%next_deposit()
     call self%cells%deposit(kernels, motion, species%markers%view(), quanta_of(species), self%ledger%open, weights, &
                             error)
@@ -165,10 +172,11 @@ contains
     type(pending_t), intent(inout) :: ring_sums
     real(dp), intent(in) :: quanta
     real(dp), intent(inout), contiguous :: density(0:, -1:)
-    real(dp), intent(out) :: zonal_density(0:)
+    real(dp), intent(inout) :: zonal_density(0:)
     type(error_t), intent(inout) :: error
     type(pending_t) :: node_sums(overlapped_parts)
     integer(i8), pointer, contiguous :: all_nodes(:)
+    real(dp) :: ring_mean(0:self%patch%last_ring)
     integer :: edge(0:overlapped_parts), parts, part, own, i, k
 
     parts = merge(overlapped_parts, 1, self%layout%intradomain%overlap .and. self%layout%intradomain%size > 1)
@@ -184,11 +192,12 @@ contains
     edge(:parts) = int(share_edge(size(self%node_scale, kind=i8), [(part, part=0, parts)], parts))
     call start_part(1)
     call self%layout%world%finish(ring_sums)
-    zonal_density = [(total(self%ring_sum(:, i), quanta), i=0, self%patch%last_ring)]*self%ring_scale
+    ring_mean = [(total(self%ring_sum(:, i), quanta), i=0, self%patch%last_ring)]*self%ring_scale
+    zonal_density = merge(zonal_density, 0.0_dp, self%adding) + self%background%charge_density*ring_mean
     do part = 1, parts
       if (part < parts) call start_part(part + 1)
       call self%layout%intradomain%finish(node_sums(part))
-      call self%scale_rings(all_nodes, edge(part - 1), edge(part), 1/quanta, zonal_density, density, error)
+      call self%scale_rings(all_nodes, edge(part - 1), edge(part), 1/quanta, ring_mean, density, error)
     end do
     associate (ranks => self%layout%intradomain)
       edge(:1) = int(share_edge(size(self%node_scale, kind=i8), ranks%rank + [0, 1], ranks%size))
@@ -204,25 +213,30 @@ contains
   end subroutine reduce_and_scale
 
   !> Scales the rings that become complete when the nodes summed, over all planes, go from `before` to `done`.
-  subroutine scale_rings(self, sums, before, done, quantum, zonal_density, density, error)
+  subroutine scale_rings(self, sums, before, done, quantum, ring_mean, density, error)
     class(charge_t), intent(in) :: self
     integer(i8), intent(in) :: sums(lbound(self%node_scale, 1):ubound(self%node_scale, 1), 0:self%layout%own_planes - 1)
     integer, intent(in) :: before, done
-    real(dp), intent(in) :: quantum, zonal_density(0:)
+    real(dp), intent(in) :: quantum, ring_mean(0:)
     real(dp), intent(inout), contiguous :: density(0:, -1:)
     type(error_t), intent(inout) :: error
+    real(dp) :: charge_density, mean_weight
     integer(i8) :: bits
     integer :: i, j, k, ring_end
 
     bits = 0
-    !$omp parallel do collapse(2) private(j, ring_end) reduction(ior:bits) schedule(dynamic, 8)
+    !$omp parallel do collapse(2) private(j, ring_end, charge_density, mean_weight) reduction(ior:bits) &
+    !$omp schedule(dynamic, 8)
     do k = 0, self%layout%own_planes - 1
       do i = self%patch%interior%first, self%patch%interior%last
         ring_end = k*size(sums, 1) + self%patch%start(i + 1) - lbound(sums, 1)
         if (ring_end <= before .or. ring_end > done) cycle
+        charge_density = self%background(i)%charge_density
+        if (.not. self%adding) density(self%patch%start(i):self%patch%finish(i), k) = 0
         do j = self%patch%start(i), self%patch%finish(i)
           bits = ior(bits, abs(sums(j, k)))
-          density(j, k) = (real(sums(j, k), dp)*quantum)*self%node_scale(j, k) - zonal_density(i)
+          mean_weight = (real(sums(j, k), dp)*quantum)*self%node_scale(j, k) - ring_mean(i)
+          density(j, k) = density(j, k) + charge_density*mean_weight
         end do
       end do
     end do

@@ -9,7 +9,7 @@ module gs_ledger
   public :: rough_sum
 
   integer, parameter :: terms_a_marker = 32  !< each of which is rounded to a quantum
-  integer, parameter :: period = 7           !< a prime, so that each stage and species has its turn
+  integer, parameter :: period = 7           !< a prime, so that the stages and species take turns
 
   !> Of one rank. Only the sums over all ranks balance.
   type, public :: ledger_t

@@ -9,7 +9,7 @@ module gs_tiles
   use gs_kinds, only: dp, i8
   use gs_layout, only: layout_t, share_edge
   use gs_markers, only: view_t
-  use gs_operands, only: mu, pad, u, w
+  use gs_operands, only: motion_t, mu, pad, u, w
   use gs_patch, only: patch_t, reached_from
   use gs_plasma, only: plasma_t
   use gs_precision, only: block_size, wp
@@ -151,16 +151,16 @@ contains
   end function plane
 
   !> Those that its markers can reach, with a margin for the small cells of a tabulated shape.
-  pure type(span_t) function rings(self, patch, gyro_averaged, tile)
+  pure type(span_t) function rings(self, patch, motion, tile)
     class(tiles_t), intent(in) :: self
     type(patch_t), intent(in) :: patch
-    logical, intent(in) :: gyro_averaged
+    type(motion_t), intent(in) :: motion
     integer, intent(in) :: tile
 
     associate (band => (tile - 1)/self%planes)
       rings = reached_from(self%plasma, patch%grid_t, [merge(self%plasma%inner_wall/2, self%edge(band), band == 0), &
                                                        self%edge(band + 1)], &
-                           merge(1.2_dp*self%largest_mu, 0.0_dp, gyro_averaged))
+                           merge(1.2_dp*self%largest_mu, 0.0_dp, motion%gyro_averaged), real(motion%gyroradius, dp))
       if (band == self%bands - 1) rings%last = patch%last_ring
     end associate
     rings = overlap(rings, patch%reached)

@@ -153,7 +153,7 @@ contains
     integer :: domains
     logical :: fast
 
-    fast = size(problem%species) > 1
+    fast = problem%electrons > 0
     cut = cut_of(problem%settings, 1)
     call world%say(newline//"Layouts that fit, with "//only_if(cut%patches > 1, "nradial_dom = "//str(cut%patches)// &
                                                                ", ")// &

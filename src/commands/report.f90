@@ -7,10 +7,11 @@ module gs_report
   use gs_json, only: json_t
   use gs_kinds, only: dp, i8
   use gs_machine, only: machine_t
-  use gs_profile, only: barrier_phase, io_phase, phase_count, phase_names, push_electrons_phase
+  use gs_profile, only: barrier_phase, collide_phase, io_phase, phase_count, phase_names, push_electrons_phase, &
+                        push_impurity_phases
   use gs_route, only: along_radius
   use gs_simulation, only: simulation_t
-  use gs_species, only: electrons, ions
+  use gs_species, only: ions
   use gs_system, only: peak_resident_bytes
   use gs_text, only: bytes_text, counted, fixed, grouped, hex, newline, padded, right, rounded, str
   implicit none (type, external)
@@ -22,7 +23,8 @@ module gs_report
     character(:), allocatable :: stop_reason          !< empty if the run is complete
     real(dp), dimension(phase_count) :: least, mean, most, waiting
     integer(i8), dimension(phase_count) :: messages, bytes, collectives, world_collectives, collective_bytes  !< of all
-    integer(i8) :: markers, electrons = 0, markers_sent, sent_radially, solves, iterations, checksum
+    integer(i8), allocatable :: markers(:)            !< of each species
+    integer(i8) :: markers_sent, sent_radially, solves, iterations, checksum
     real(dp) :: loop_seconds, rate, peak_bytes, most_iterations
     real(dp) :: fullest                               !< the most markers on a rank, over the mean
     character(:), allocatable :: slowest_node         !< on rank 0; its ranks work longest, apart from waiting
@@ -41,7 +43,7 @@ contains
     type(machine_t), intent(in) :: machine
     integer, intent(in) :: first_step
     character(*), intent(in) :: stop_reason
-    integer :: phase
+    integer :: phase, s
 
     associate (p => sim%profile, world => sim%layout%world)
       do phase = 1, phase_count
@@ -58,11 +60,10 @@ contains
       self%loop_seconds = world%largest(p%loop_seconds())
       self%peak_bytes = world%largest(real(peak_resident_bytes(), dp))
       self%most_iterations = world%largest(real(sim%poisson%most_iterations, dp))
-      self%markers = world%total(int(sim%species(ions)%markers%count(), i8))
-      if (size(sim%species) >= electrons) self%electrons = world%total(int(sim%species(electrons)%markers%count(), i8))
+      self%markers = [(world%total(int(sim%species(s)%markers%count(), i8)), s=1, size(sim%species))]
       self%markers_sent = world%total(sim%shifter%markers_sent)
       self%sent_radially = world%total(sim%shifter%route_markers(along_radius))
-      self%fullest = world%largest(real(sim%species(ions)%markers%count(), dp))*world%size/self%markers
+      self%fullest = world%largest(real(sim%species(ions)%markers%count(), dp))*world%size/self%markers(ions)
       self%solves = world%total(sim%poisson%solves)
       self%iterations = world%total(sim%poisson%iterations)
       self%checksum = sim%checksum()
@@ -70,7 +71,7 @@ contains
     end associate
     self%first_step = first_step
     self%stop_reason = stop_reason
-    self%rate = real(self%markers, dp)*(sim%step - first_step)/max(self%loop_seconds, 1.0e-9_dp)
+    self%rate = real(self%markers(ions), dp)*(sim%step - first_step)/max(self%loop_seconds, 1.0e-9_dp)
   end function new_report
 
   !> Collective. All ranks take equally long over the loop, since they wait for one another.
@@ -103,6 +104,7 @@ contains
     class(report_t), intent(in) :: self
     type(group_t), intent(in) :: world
     type(simulation_t), intent(in) :: sim
+    integer :: s
 
     call self%say_phases(world)
     call world%say("")
@@ -110,11 +112,10 @@ contains
       call say_item(world, "stopped", "at step "//str(sim%step)//" by "//self%stop_reason// &
                     "; --resume continues the run")
     end if
-    call say_item(world, "markers", grouped(sim%species(ions)%count)//" before, "//grouped(self%markers)//" after")
-    if (size(sim%species) >= electrons) then
-      call say_item(world, "electrons", grouped(sim%species(electrons)%count)//" before, "//grouped(self%electrons)// &
-                    " after")
-    end if
+    do s = 1, size(sim%species)
+      call say_item(world, merge("markers  ", padded(sim%species(s)%name, 9), s == ions), &
+                    grouped(sim%species(s)%count)//" before, "//grouped(self%markers(s))//" after")
+    end do
     call say_item(world, "poisson", fixed(real(self%iterations, dp)/max(self%solves, 1_i8), 1)// &
                   " iterations a solve, at most "//str(nint(self%most_iterations)))
     call say_item(world, "memory", bytes_text(self%peak_bytes)//" on the largest rank")
@@ -152,8 +153,9 @@ contains
     call json%put("completed", len(self%stop_reason) == 0)
     if (len(self%stop_reason) > 0) call json%put("stopped_by", self%stop_reason)
     call json%put("deck", sim%deck%path)
-    call json%put("markers", self%markers)
-    call json%put("electrons", self%electrons)
+    call json%put("markers", self%markers(ions))
+    call json%put("impurities", sum(self%markers(ions + 1:size(sim%plasma%ions))))
+    call json%put("electrons", sum(self%markers, sim%species%hybrid))
     call json%put("steps", sim%step - self%first_step)
     call json%put("first_step", self%first_step)
     call json%put("last_step", sim%step)
@@ -197,6 +199,7 @@ contains
     call json%open_object("phases")
     do phase = 1, phase_count
       if (phase == barrier_phase) cycle
+      if (phase >= push_impurity_phases(1) .and. phase < collide_phase .and. self%most(phase) <= 0) cycle
       call json%open_object(trim(phase_names(phase)))
       call json%put("min", self%least(phase))
       call json%put("mean", self%mean(phase))

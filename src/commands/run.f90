@@ -253,7 +253,7 @@ contains
       shown_step = row%step
       steps_per_second = max(sim%step - results%first_step, 1)/max(now() - loop_began, 1.0e-9_dp)
       call sim%layout%world%say(right(str(row%step), 8)//right(fixed(row%time, 3), 11)// &
-                                right(rounded(row%phi_rms, 4), 11)//right(rounded(row%chi_i, 4), 11)// &
+                                right(rounded(row%phi_rms, 4), 11)//right(rounded(row%chi, 4), 11)// &
                                 right(fixed(1.0e-6_dp*sim%species(ions)%count*steps_per_second, 2), 18)// &
                                 right(duration_text((results%last_step - sim%step)/steps_per_second), 11))
     end associate

@@ -99,7 +99,8 @@ contains
     type(problem_t), intent(in) :: problem
 
     call json%put("markers", problem%species(ions)%count)
-    call json%put("electrons", sum(problem%species(ions + 1:)%count))
+    call json%put("impurities", sum(problem%species(ions + 1:size(problem%plasma%ions))%count))
+    call json%put("electrons", sum(problem%species%count, problem%species%hybrid))
     call json%put("micell", problem%settings%micell)
     call json%put("ranks", self%cut%ranks())
     call json%put("threads", self%threads)

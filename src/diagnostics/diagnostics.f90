@@ -2,11 +2,12 @@
 !> next push, and is finished once its one reduction is.
 module gs_diagnostics
   use, intrinsic :: ieee_arithmetic, only: ieee_quiet_nan, ieee_value
+  use gs_background, only: maxwellian_t
   use gs_errors, only: error_t
   use gs_exact_sum, only: add_wide, quanta_per_unit, wide_total, wide_words
   use gs_grid, only: span_t
   use gs_group, only: pending_t
-  use gs_history, only: history_t, row_t
+  use gs_history, only: history_t, moments_t, row_t
   use gs_kinds, only: dp, i8, two_pi
   use gs_layout, only: layout_t
   use gs_patch, only: patch_t
@@ -20,14 +21,14 @@ module gs_diagnostics
   public :: new_diagnostics
 
   type, public :: diagnostics_t
-    type(tally_t), allocatable :: tallies(:)         !< of the ions, and of any electrons
+    type(tally_t), allocatable :: tallies(:)         !< of each species
     type(history_t) :: history
     type(row_t) :: row                               !< the newest that is finished, on every rank
     type(row_t), private :: begun
     type(patch_t), private :: patch
     type(layout_t), private :: layout
     real(dp), allocatable, private :: chi_per_flux(:)
-    real(dp), private :: ions_per_electron = 1       !< of the markers, if all electrons had been loaded
+    real(dp), allocatable, private :: ions_per_marker(:)  !< of each species, if all of it had been loaded
     complex(dp), allocatable, private :: wave(:, :)  !< exp(-i m alpha) on the middle ring: (node, mode)
     type(spectrum_t), private :: spectrum
     integer(i8), allocatable, private :: shares(:)   !< of its modes
@@ -40,7 +41,7 @@ module gs_diagnostics
     integer, private :: every = 1                    !< steps
   contains
     procedure :: begin_step, begin_row, is_due, start_reduction, finish_row, release
-    procedure, private :: amplitudes, norm_of, add_marker_sums
+    procedure, private :: amplitudes, norm_of, moments_of
   end type diagnostics_t
 
 contains
@@ -52,18 +53,17 @@ contains
     type(layout_t), intent(in) :: layout
     type(history_t), intent(in) :: history
     type(species_t), intent(in) :: species(:)
-    real(dp) :: gradient(size(species)), whole_count(size(species))
+    real(dp) :: gradient(size(species))
     integer :: nodes, mode, j
 
-    gradient = species%temperature_gradient
-    whole_count = species%count/species%share
+    gradient = central_gradient(plasma, species)
     self%every = every
     self%patch = patch
     self%layout = layout
     allocate (self%tallies(size(gradient)))
     allocate (self%chi_per_flux(size(gradient)), source=0.0_dp)
     where (abs(gradient) > 0) self%chi_per_flux = plasma%minor_radius/(plasma%rho**2*gradient)
-    self%ions_per_electron = whole_count(1)/whole_count(size(whole_count))
+    self%ions_per_marker = species(ions)%count/(species%count/species%share)
     self%history = history
     call self%spectrum%prepare(patch, layout)
     nodes = patch%nodes(patch%last_ring/2)
@@ -73,6 +73,20 @@ contains
       self%wave(:, mode) = [(phase_factor(-int(history%mode_m(mode), i8)*j, int(nodes, i8)), j=0, nodes - 1)]
     end do
   end function new_diagnostics
+
+  !> The mean of the temperature's over the central fifth between the walls.
+  elemental real(dp) function central_gradient(plasma, species)
+    type(plasma_t), intent(in) :: plasma
+    type(species_t), intent(in) :: species
+    type(maxwellian_t) :: there(20)
+    real(dp) :: r(size(there))
+    integer :: i
+
+    r = plasma%inner_wall + (plasma%outer_wall - plasma%inner_wall)*[(0.395_dp + 0.01_dp*i, i=1, size(r))]
+    there = species%at(r)
+    central_gradient = species%temperature_gradient &
+                       + sum(r*(there%temperature_gradient - species%temperature_gradient))/sum(r)
+  end function central_gradient
 
   subroutine release(self)
     class(diagnostics_t), intent(inout) :: self
@@ -231,7 +245,13 @@ contains
     row%mode_real = real(mean)/self%patch%plane_count/size(self%wave, 1)
     row%mode_imag = aimag(mean)/self%patch%plane_count/size(self%wave, 1)
     row%mode_omega = frequency(sum(self%earlier, dim=2), mean, self%history%origin%clock%dt)
-    call self%add_marker_sums(row)
+    row%markers = nint(self%tallies(ions)%marker_count(), i8)
+    row%entropy_rate = self%tallies(ions)%entropy_rate()
+    row%moments_t = self%moments_of(ions)
+    allocate (row%others(size(species) - 1))
+    do s = ions + 1, size(species)
+      row%others(s - 1) = self%moments_of(s)
+    end do
     self%row = row
   contains
     function take(count) result(words)
@@ -243,31 +263,18 @@ contains
     end function take
   end subroutine finish_row
 
-  !> The ions' markers measure the volume for both species, since the electrons' fill only the trapped part of it.
-  subroutine add_marker_sums(self, row)
+  !> The main ions' markers measure the volume for all species, since the electrons' fill only the trapped part of it.
+  type(moments_t) function moments_of(self, s) result(m)
     class(diagnostics_t), intent(in) :: self
-    type(row_t), intent(inout) :: row
+    integer, intent(in) :: s
 
-    associate (ions => self%tallies(1), electrons => self%tallies(size(self%tallies)))
-      row%markers = nint(ions%marker_count(), i8)
-      row%weight_rms = ions%weight_rms()
-      row%chi_i = self%chi_per_flux(1)*ions%central_flux(ions)
-      row%heat_flux = ions%by_ring(of_heat_flux, ions)
-      row%particle_flux = ions%by_ring(of_particle_flux, ions)
-      row%density_change = ions%by_ring(of_density, ions)
-      row%temperature_change = ions%by_ring(of_heat, ions)/1.5_dp
-      row%entropy_rate = ions%entropy_rate()
-      if (size(self%tallies) == 1) then
-        allocate (row%chi_e(0), row%electron_particle_flux(0), row%electron_heat_flux(0), row%electron_weight_rms(0), &
-                  row%electron_density_change(0), row%electron_temperature_change(0))
-      else
-        row%chi_e = [self%ions_per_electron*self%chi_per_flux(2)*electrons%central_flux(ions)]
-        row%electron_heat_flux = self%ions_per_electron*electrons%by_ring(of_heat_flux, ions)
-        row%electron_particle_flux = self%ions_per_electron*electrons%by_ring(of_particle_flux, ions)
-        row%electron_density_change = self%ions_per_electron*electrons%by_ring(of_density, ions)
-        row%electron_temperature_change = self%ions_per_electron*electrons%by_ring(of_heat, ions)/1.5_dp
-        row%electron_weight_rms = [electrons%weight_rms()]
-      end if
+    associate (own => self%tallies(s), counted => self%tallies(ions), factor => self%ions_per_marker(s))
+      m%weight_rms = own%weight_rms()
+      m%chi = factor*self%chi_per_flux(s)*own%central_flux(counted)
+      m%heat_flux = factor*own%by_ring(of_heat_flux, counted)
+      m%particle_flux = factor*own%by_ring(of_particle_flux, counted)
+      m%density_change = factor*own%by_ring(of_density, counted)
+      m%temperature_change = factor*own%by_ring(of_heat, counted)/1.5_dp
     end associate
-  end subroutine add_marker_sums
+  end function moments_of
 end module gs_diagnostics

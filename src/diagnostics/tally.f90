@@ -8,8 +8,8 @@ module gs_tally
   implicit none (type, external)
   private
 
-  !> What is summed: 1, w v_r, w (E - 3/2) v_r, w, w (E - 3/2), w^2, w dw/dt and S. The first five are kept for each
-  !> ring, the next two for the whole, and S with the heat flux for the central fifth between the walls.
+  !> What is summed: 1, w v_r, w (E/T - 3/2) v_r, w, w (E/T - 3/2), w^2, w dw/dt and S. The first five are kept for
+  !> each ring, the next two for the whole, and S with the heat flux for the central fifth between the walls.
   integer, parameter, public :: of_count = 1, of_particle_flux = 2, of_heat_flux = 3, of_density = 4, of_heat = 5, &
                                 of_squares = 6, of_entropy_rate = 7, of_envelope = 8
   integer, parameter :: power_of_weight(lanes) = [0, 2, 2, 1, 1, 2, 2, 0]

@@ -121,7 +121,8 @@ contains
     real(dp), allocatable :: values(:)
 
     associate (zonal_rms => norm2(row%zonal_gradient)/sqrt(real(size(row%zonal_gradient), dp)))
-      values = [row%phi_rms, row%weight_rms, row%chi_i, zonal_rms, hypot(row%mode_real(1), row%mode_imag(1)), row%chi_e]
+      values = [row%phi_rms, row%weight_rms, row%chi, zonal_rms, hypot(row%mode_real(1), row%mode_imag(1)), &
+                row%others%chi]
     end associate
   end function values_of
 end module gs_classes

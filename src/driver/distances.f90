@@ -13,7 +13,7 @@ module gs_distances
 
   !> The markers at one place, by their parallel speed.
   type :: place_t
-    real(dp) :: streaming, drift  !< B/D and |dB/dtheta| g/(D B), as in kernels/rates.inc
+    real(dp) :: streaming, drift  !< B/D and |dB/dtheta| g/(D B), as in kernels/rates.inc, for the local speeds
     real(dp) :: speed(speeds), density(speeds)
     real(dp) :: least(speeds)     !< the least mu B that is loaded
   end type place_t
@@ -84,7 +84,8 @@ contains
     surface = plasma%equilibrium%surface(r)
     b = 1/plasma%equilibrium%inverse_b(r, two_pi*(j - 0.5_dp)/(2*points) + [-h, 0.0_dp, h])
     at%streaming = b(0)/(surface%g + surface%i/surface%q)
-    at%drift = abs(b(1) - b(-1))/(2*h)*surface%g*at%streaming/b(0)**2
+    at%drift = abs(b(1) - b(-1))/(2*h)*surface%g*at%streaming/b(0)**2*species%hotness(r)
+    at%streaming = at%streaming*sqrt(species%hotness(r))
     at%speed = min(plasma%velocity_cutoff, 8.0_dp)*[(k - 0.5_dp, k=1, speeds)]/speeds
     at%least = 0
     if (species%trapped) at%least = min(at%speed**2/2/max(1/(b(0)*surface%least_inverse_b) - 1, 1.0e-9_dp), 600.0_dp)

@@ -10,7 +10,7 @@ module gs_estimates
   use gs_precision, only: real_bytes
   use gs_problem, only: problem_t
   use gs_shifter, only: largest_capacity
-  use gs_species, only: electrons, species_t
+  use gs_species, only: species_t
   use gs_tiles, only: bands_for
   implicit none (type, external)
   private
@@ -64,7 +64,8 @@ contains
     integer, intent(in) :: domains
 
     associate (s => problem%species, r => problem%plasma%outer_wall, cutoff => problem%plasma%velocity_cutoff)
-      associate (speed => cutoff*merge(min(2*sqrt(r/(1 - r)), 1.0_dp), 1.0_dp, s%trapped)*s%speed()/(1 - r))
+      associate (speed => cutoff*merge(min(2*sqrt(r/(1 - r)), 1.0_dp), 1.0_dp, s%trapped)*s%speed() &
+                 *sqrt(s%hottest())/(1 - r))
         farthest = ceiling(min(maxval(speed*s%dt/2)*domains/two_pi, real(domains/2, dp)))
       end associate
     end associate
@@ -136,7 +137,7 @@ contains
     ! The threads' charge cells and their sums; the field; three grid quantities; the halo buffers.
     for_node = (32*grids + 8 + 2*field_words*real_bytes)*share%planes + 24*(share%planes + 2) + 72
     ! The saved potentials and the ions' density; the electrons at the start of the step.
-    if (size(problem%species) >= electrons) for_node = for_node + 8*share%planes*(2*problem%settings%nhybrid + 1)
+    if (problem%electrons > 0) for_node = for_node + 8*share%planes*(2*problem%settings%nhybrid + 1)
     for_markers = sum((longest_record + 1 + merge(shortest_record, 0, problem%species%hybrid)) &
                       *markers_a_rank(problem, cut)) + 2.0_dp*longest_record*queue_capacity(problem, cut)
     if (tiled) for_markers = for_markers + 5*real_bytes*maxval(markers_a_rank(problem, cut))

@@ -14,13 +14,13 @@ module gs_hybrid
   private
 
   type, public :: hybrid_t
-    integer :: iterations = 0                        !< 0 with adiabatic electrons, and then nothing is allocated
+    integer :: iterations = 0                    !< 0 with adiabatic electrons, and then nothing is allocated
     integer :: cycles = 0                        !< the electrons' substeps in half a step
     type(stash_t) :: step_start                  !< of the electrons
     real(dp), allocatable :: saved(:, :, :)      !< (node, plane, slot): phi before each stage's iterations, a step ago
     real(dp), allocatable, private :: ion_density(:, :), ion_zonal_density(:)
   contains
-    procedure :: prepare, slot, keep_ions, add_ions
+    procedure :: prepare, slot, keep_ions, restore_ions
   end type hybrid_t
 
 contains
@@ -57,16 +57,16 @@ contains
     self%ion_zonal_density = zonal_density
   end subroutine keep_ions
 
-  !> Turns the density of the electrons' markers into the Poisson equation's source: the ions' less that.
-  subroutine add_ions(self, density, zonal_density)
+  !> For the electrons to add theirs to.
+  subroutine restore_ions(self, density, zonal_density)
     class(hybrid_t), intent(in) :: self
     real(dp), intent(inout), contiguous :: density(0:, -1:), zonal_density(:)
     integer :: k
 
     !$omp parallel do
     do k = 0, ubound(self%ion_density, 2)
-      density(:, k) = self%ion_density(:, k) - density(:, k)
+      density(:, k) = self%ion_density(:, k)
     end do
-    zonal_density = self%ion_zonal_density - zonal_density
-  end subroutine add_ions
+    zonal_density = self%ion_zonal_density
+  end subroutine restore_ions
 end module gs_hybrid

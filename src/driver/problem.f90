@@ -17,7 +17,7 @@ module gs_problem
   use gs_resolution, only: warn_if_coarse
   use gs_settings, only: settings_of, settings_t
   use gs_solver_options, only: solver_options_t
-  use gs_species, only: ions, new_electrons, new_ions, species_t
+  use gs_species, only: ions, species_of, species_t
   use gs_text, only: append, joined, lower, rounded, split, str, string_t
   use gs_transports, only: check_transport_name
   implicit none (type, external)
@@ -32,6 +32,7 @@ module gs_problem
     type(plasma_t) :: plasma
     type(grid_t) :: grid
     type(species_t), allocatable :: species(:)
+    integer :: electrons = 0      !< their place among those, if they are kinetic
     type(solver_options_t) :: solver_options
     type(origin_t) :: origin
     character(:), allocatable :: equilibrium_path, equilibrium_bytes  !< of a table; its bytes are on rank 0
@@ -113,8 +114,8 @@ contains
       end if
       if (deck%sound("nmode mmode nonlinear perturbation")) call self%pair_modes(error)
       if (error%raised()) return
-      self%species = [new_ions(s, self%plasma, self%grid)]
-      if (s%nhybrid > 0) self%species = [self%species, new_electrons(s, self%plasma, self%grid)]
+      self%species = species_of(s, self%plasma, self%grid)
+      self%electrons = findloc(self%species%hybrid, .true., dim=1)
       self%solver_options = solver_options_t(s%petsc_options)
       if (s%track_particles) call self%check_tracers(error)
       call warn_if_coarse(deck, s, self%plasma, self%grid, self%species)
@@ -228,10 +229,12 @@ contains
     class(problem_t), intent(inout) :: self
     type(error_t), intent(inout) :: error
     character(:), allocatable :: finding
+    real(dp) :: rates(0:self%grid%last_ring)
 
-    associate (deck => self%deck, s => self%settings, share => self%plasma%dt*self%plasma%collision_rate)
+    rates = self%plasma%collision_rate_at(self%grid%radius)
+    associate (deck => self%deck, s => self%settings, share => self%plasma%dt*maxval(rates))
       finding = deck%quoted("tauii edensity0 temperature")//": a time step is "//rounded(share, 3)//" collision times"
-      if (share <= 0) then
+      if (minval(rates) <= 0) then
         call error%refuse(deck%quoted("edensity0 temperature")//": the Coulomb logarithm is not positive; the "// &
                           "density is in cm^-3 and the temperature in eV")
       else if (share > 1) then

@@ -7,7 +7,7 @@ module gs_resolution
   use gs_kinds, only: dp, i8, two_pi
   use gs_plasma, only: plasma_t
   use gs_settings, only: settings_t
-  use gs_species, only: electrons, species_t
+  use gs_species, only: species_t
   use gs_surface, only: stretch_t
   use gs_text, only: append, only_if, rounded, str
   implicit none (type, external)
@@ -33,7 +33,7 @@ contains
 
     steepest = maxval(abs([species%temperature_gradient, species%density_gradient]))
     call check_step(deck, plasma, steepest)
-    if (size(species) >= electrons) call check_substep(deck, settings, plasma, grid, species(electrons))
+    if (settings%nhybrid > 0) call check_substep(deck, settings, plasma, grid, species(size(species)))
     if (plasma%zonal_start) then
       call check_zonal_wave(deck, settings, grid)
       return
@@ -70,7 +70,8 @@ contains
     real(dp), parameter :: most_phase = 0.1_dp
     real(dp) :: phase
 
-    phase = species%speed()*species%dt*maxval(sqrt(grid%radius)/plasma%equilibrium%q(grid%radius))
+    phase = species%speed()*species%dt*maxval(sqrt(grid%radius*species%hotness(grid%radius)) &
+                                              /plasma%equilibrium%q(grid%radius))
     if (phase <= most_phase) return
     call append(deck%warnings, "ncycle = "//str(settings%ncycle)//" is too small for the electrons' "// &
                 "orbits: a substep is "//rounded(phase, 2)//" radians of a bounce; raise it to "// &

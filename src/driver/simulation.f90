@@ -17,7 +17,7 @@ module gs_simulation
   use gs_shifter, only: outcome_t
   use gs_smooth, only: smooth_zonal
   use gs_sorting, only: sort_markers
-  use gs_species, only: electrons, ions, weight_limit
+  use gs_species, only: ions, weight_limit
   implicit none (type, external)
   private
 
@@ -38,23 +38,29 @@ contains
   subroutine advance(self, error)
     class(simulation_t), intent(inout), asynchronous :: self
     type(error_t), intent(inout) :: error
-    integer :: stage, iteration
+    integer :: stage, iteration, s
 
     self%step = self%step + 1
     call self%profile%enter(diagnostics_phase)
     call self%diagnostics%begin_step(self%step, self%phi)
     do stage = 1, 2
-      call self%push(ions, stage)
+      do s = 1, size(self%plasma%ions)
+        call self%push(s, stage)
+      end do
       call self%start_row()
-      call self%shift(ions, error)
+      do s = 1, size(self%plasma%ions)
+        if (.not. self%halted) call self%shift(s, error)
+      end do
       call self%finish_row(error)
       if (self%halted) return
-      call self%deposit(ions, error)
+      do s = 1, size(self%plasma%ions)
+        call self%deposit(s, error)
+      end do
       call self%solve(error)
       do iteration = 1, self%hybrid%iterations
         call self%follow_electrons(stage, iteration, error)
         if (self%halted) return
-        call self%deposit(electrons, error)
+        call self%deposit(self%electrons, error)
         call self%solve(error)
       end do
       if (stage == 2) call self%fit_unit()
@@ -111,20 +117,18 @@ contains
     self%halted = error%raised()
   end subroutine judge_weights
 
-  !> Makes the source of the Poisson equation, from the ions or from them and the electrons.
+  !> Makes the source of the Poisson equation, species by species. The electrons add theirs afresh in
+  !> each iteration.
   subroutine deposit(self, s, error)
     class(simulation_t), intent(inout), asynchronous :: self
     integer, intent(in) :: s
     type(error_t), intent(inout) :: error
 
     call self%profile%enter(self%species(s)%charge_phase)
+    if (s == self%electrons) call self%hybrid%restore_ions(self%density, self%zonal_density)
     call self%charge%compute(self%kernels, self%species(s)%motion(self%plasma), self%species(s), self%transport, &
                              self%density, self%zonal_density, error)
-    if (s == electrons) then
-      call self%hybrid%add_ions(self%density, self%zonal_density)
-    else if (self%hybrid%iterations > 0) then
-      call self%hybrid%keep_ions(self%density, self%zonal_density)
-    end if
+    if (s == self%electrons - 1) call self%hybrid%keep_ions(self%density, self%zonal_density)
   end subroutine deposit
 
   !> From that source to the filtered potential.
@@ -168,15 +172,15 @@ contains
     if (stage == 1) elapsed = (self%origin%clock%length_of(self%step - 1) + elapsed)/2
     call self%profile%enter(field_phase)
     call self%field%set_rate(self%transport, self%phi, self%hybrid%saved(:, :, self%hybrid%slot(stage, iteration)), &
-                             elapsed, self%species(electrons)%markers%weight_unit)
-    call self%profile%enter(self%species(electrons)%push_phase)
+                             elapsed, self%species(self%electrons)%markers%weight_unit)
+    call self%profile%enter(self%species(self%electrons)%push_phase)
     if (self%hybrid%slot(stage, iteration) == 1) then
-      call self%hybrid%step_start%keep(self%species(electrons)%markers)
+      call self%hybrid%step_start%keep(self%species(self%electrons)%markers)
     else
-      call self%hybrid%step_start%put_back(self%species(electrons)%markers)
+      call self%hybrid%step_start%put_back(self%species(self%electrons)%markers)
     end if
     do while (.not. self%take_substeps(stage*self%hybrid%cycles, error))
-      call self%hybrid%step_start%put_back(self%species(electrons)%markers)
+      call self%hybrid%step_start%put_back(self%species(self%electrons)%markers)
     end do
   end subroutine follow_electrons
 
@@ -192,11 +196,11 @@ contains
 
     done = .true.
     runaway = 0
-    associate (species => self%species(electrons))
+    associate (species => self%species(self%electrons))
       do half = 1, 2*count
-        call self%push(electrons, 2 - mod(half, 2))
+        call self%push(self%electrons, 2 - mod(half, 2))
         if (self%settings%shift_sync == "reduce") then
-          call self%shift(electrons, error)
+          call self%shift(self%electrons, error)
           if (self%halted .or. half == 2*count) return
           cycle
         end if
@@ -204,13 +208,13 @@ contains
           runaway = max(runaway, species%own_largest)
           call species%markers%shrink(0)
         end if
-        call self%begin_shift(electrons)
+        call self%begin_shift(self%electrons)
         call shift_freely(self%shifter, species%markers, outcome)
       end do
       self%agreed%largest_weight = max(species%own_largest, runaway)
       done = .not. must_repeat(self%shifter, species%markers, outcome, self%agreed, error)
     end associate
-    call self%judge_weights(electrons, error)
+    call self%judge_weights(self%electrons, error)
     done = done .or. self%halted
   end function take_substeps
 
@@ -322,7 +326,7 @@ contains
   end subroutine load
 
   !> The potential of the species up to this one, as if it had not changed in the step before. The electrons' first
-  !> iteration sees that of the ions alone, and the others that of both species.
+  !> iteration sees that of the ions alone, and the others that of all species.
   subroutine solve_afresh(self, s, error)
     class(simulation_t), intent(inout), asynchronous :: self
     integer, intent(in) :: s
@@ -330,8 +334,9 @@ contains
     integer :: stage, iteration
 
     call self%deposit(s, error)
+    if (s < size(self%plasma%ions)) return
     call self%solve(error)
-    do concurrent(stage=1:2, iteration=s:self%hybrid%iterations)
+    do concurrent(stage=1:2, iteration=merge(2, 1, s == self%electrons):self%hybrid%iterations)
       self%hybrid%saved(:, :, self%hybrid%slot(stage, iteration)) = self%phi(:, 0:self%layout%own_planes - 1)
     end do
   end subroutine solve_afresh

@@ -57,22 +57,23 @@ contains
     energy = plasma%velocity_cutoff**2
     if (plasma%collided) energy = max(energy, hottest)
     at_wall = plasma%equilibrium%surface(plasma%outer_wall)
-    rings%reached = reached_from(plasma, grid, edge, energy*at_wall%most_inverse_b)
+    rings%reached = reached_from(plasma, grid, edge, energy*at_wall%most_inverse_b, &
+                                 plasma%rho*maxval(plasma%ions%gyroradius()*sqrt(plasma%ions%hottest())))
     rings%held = overlap(span_t(min(rings%reached%first - 1, rings%own%first - filter_rings), &
                                 max(rings%reached%last + 1, rings%own%last + filter_rings)), all_rings)
   end function rings_of
 
   !> The rings that markers between two radii deposit on.
-  pure type(span_t) function reached_from(plasma, grid, edge, largest_mu) result(rings)
+  pure type(span_t) function reached_from(plasma, grid, edge, largest_mu, thermal_gyroradius) result(rings)
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
-    real(dp), intent(in) :: edge(2), largest_mu
+    real(dp), intent(in) :: edge(2), largest_mu, thermal_gyroradius
     real(dp), parameter :: rounding = 0.02_dp  ! of a ring's number, in single precision
     type(surface_t) :: at_edge
     real(dp) :: gyroradius, reach(2)
 
     at_edge = plasma%equilibrium%surface(edge(2))
-    gyroradius = plasma%rho*sqrt(2*largest_mu*at_edge%most_inverse_b)*at_edge%most_stretch
+    gyroradius = thermal_gyroradius*sqrt(2*largest_mu*at_edge%most_inverse_b)*at_edge%most_stretch
     reach = ring_at(plasma, grid, [edge(1) - gyroradius, maxval(edge + max(gyroradius, gyroradius**2/(2*edge)))])
     rings = overlap(span_t(floor(reach(1) - rounding), floor(reach(2) + rounding) + 1), span_t(0, grid%last_ring))
   end function reached_from

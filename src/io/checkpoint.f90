@@ -8,7 +8,7 @@ module gs_checkpoint
   use gs_grid, only: grid_t, span_t
   use gs_group, only: group_t
   use gs_h5, only: as_double, as_long, h5_file_t
-  use gs_history, only: original_series, series
+  use gs_history, only: name_of, original_series, series
   use gs_history_file, only: fitted_to_parent, precision_of, restore_history, store_history
   use gs_keys, only: most_steps
   use gs_kinds, only: dp, i8
@@ -22,18 +22,13 @@ module gs_checkpoint
   use gs_random, only: hash, hash_reals
   use gs_route, only: route_t
   use gs_rows, only: new_rows, rows_t
-  use gs_species, only: electrons, ions, species_t
+  use gs_species, only: ions, species_t
   use gs_text, only: str
   implicit none (type, external)
   private
   public :: write_checkpoint, read_checkpoint_header, checkpoint_bytes
 
   character(*), parameter :: content = "gyroshift checkpoint"
-
-  !> Of each species: its group, the start of each plane in it, and its checksum.
-  character(21), parameter :: groups(2) = [character(21) :: "/markers", "/electrons"], &
-                              starts(2) = [character(21) :: "/plane_start", "/electron_plane_start"], &
-                              checksums(2) = [character(21) :: "marker_checksum", "electron_checksum"]
 
   type, public :: checkpoint_header_t
     character(:), allocatable :: deck  !< the text of the one that wrote it
@@ -52,6 +47,22 @@ module gs_checkpoint
   end type checkpoint_t
 
 contains
+
+  pure function group_of(species) result(name)
+    type(species_t), intent(in) :: species
+    character(:), allocatable :: name
+
+    name = "/"//species%name
+    if (len(species%prefix) == 0) name = "/markers"
+  end function group_of
+
+  pure function checksum_name(species) result(name)
+    type(species_t), intent(in) :: species
+    character(:), allocatable :: name
+
+    name = species%prefix//"checksum"
+    if (len(species%prefix) == 0) name = "marker_checksum"
+  end function checksum_name
 
   !> Without the history.
   pure integer(i8) function checkpoint_bytes(species, grid, saved_count)
@@ -90,14 +101,14 @@ contains
       call file%set("/", "history_precision", precision_of(history))
       call file%set("/", "weight_exponent", int(exponent(species(ions)%markers%weight_unit) - 1, i8))
       do s = 1, size(species)
-        call file%set("/", trim(checksums(s)), of_markers(s))
+        call file%set("/", checksum_name(species(s)), of_markers(s))
       end do
       call file%set("/", "grid_checksum", of_grid)
-      call define_state(file, start, patch%node_count, size(saved, 3), zonal_gradient, history)
+      call define_state(file, species, start, patch%node_count, size(saved, 3), zonal_gradient, history)
     end if
     call file%join(path, layout%world)
     do s = 1, size(species)
-      call write_markers(file, trim(groups(s)), layout, start(:, s), species(s)%markers)
+      call write_markers(file, group_of(species(s)), layout, start(:, s), species(s)%markers)
     end do
     rings = patch%part_of(patch%own, layout%intradomain%rank, layout%intradomain%size)
     associate (first => patch%start(rings%first), last => patch%finish(rings%last), skipped => patch%first(rings%first))
@@ -154,8 +165,9 @@ contains
                         [real(step, dp), real(start, dp), zonal_gradient])
   end function digest
 
-  subroutine define_state(file, start, node_count, saved_count, zonal_gradient, history)
+  subroutine define_state(file, species, start, node_count, saved_count, zonal_gradient, history)
     type(h5_file_t), intent(inout) :: file
+    type(species_t), intent(in) :: species(:)
     integer(i8), intent(in), contiguous :: start(:, :)
     integer, intent(in) :: node_count, saved_count
     real(dp), intent(in), contiguous :: zonal_gradient(:)
@@ -165,7 +177,7 @@ contains
     call file%add_group("/history")
     call store_history(file, "/history/", history)
     do s = original_series + 1, size(series)
-      if (history%width(s) > 0) call file%set("/", trim(series(s)%name)//"_checksum", history%digest(s))
+      if (history%width(s) > 0) call file%set("/", name_of(s)//"_checksum", history%digest(s))
     end do
     call file%put("/zonal_gradient", shape(zonal_gradient), zonal_gradient, "T_i/(Z e R0)", &
                   "radial gradient of the zonal potential")
@@ -176,9 +188,10 @@ contains
                          "potential by stage, iteration and plane, for the electrons' next dphi/dt")
       end if
       do s = 1, size(start, 2)
-        call file%define(trim(starts(s)), [planes + 1], as_long, "1", "markers before those of each plane")
-        call file%write(trim(starts(s)), 0_i8, start(:, s))
-        call define_markers(file, trim(groups(s)), start(planes + 1, s))
+        call file%define("/"//species(s)%prefix//"plane_start", [planes + 1], as_long, "1", &
+                         "markers before those of each plane")
+        call file%write("/"//species(s)%prefix//"plane_start", 0_i8, start(:, s))
+        call define_markers(file, group_of(species(s)), start(planes + 1, s))
       end do
     end associate
   end subroutine define_state
@@ -272,12 +285,12 @@ contains
         call file%error%adopt(self%alone%error)
       end if
       call layout%world%share_error(file%error)
-      expected = [(file%whole(trim(checksums(s))), s=1, size(species)), file%whole("grid_checksum")]
+      expected = [(file%whole(checksum_name(species(s))), s=1, size(species)), file%whole("grid_checksum")]
       converted = precision_in(file, "precision") /= precision_name
       call choose_unit(file, layout, converted, species)
       do s = 1, size(species)
-        start(:, s) = read_starts(file, trim(starts(s)), layout%plane_count, species(s)%count)
-        of_markers(s) = read_markers(file, trim(groups(s)), layout, routes, start(:, s), species(s)%markers)
+        start(:, s) = read_starts(file, "/"//species(s)%prefix//"plane_start", layout%plane_count, species(s)%count)
+        of_markers(s) = read_markers(file, group_of(species(s)), layout, routes, start(:, s), species(s)%markers)
         if (species(s)%markers%error%raised()) file%error = species(s)%markers%error
       end do
       do k = 0, layout%own_planes - 1
@@ -319,13 +332,13 @@ contains
     if (converted) then
       largest = 0
       do s = 1, size(species)
-        largest = max(largest, largest_stored_weight(file, trim(groups(s)), layout%world))
+        largest = max(largest, largest_stored_weight(file, group_of(species(s)), layout%world))
       end do
       call species(ions)%markers%fit_unit(largest)
     else if (file%has_attribute("weight_exponent")) then
       species(ions)%markers%weight_unit = scale(1.0_dp, int(min(max(file%whole("weight_exponent"), -1000_i8), 1000_i8)))
     end if
-    species(electrons:)%markers%weight_unit = species(ions)%markers%weight_unit
+    species(ions + 1:)%markers%weight_unit = species(ions)%markers%weight_unit
   end subroutine choose_unit
 
   function read_starts(file, name, planes, count) result(start)
@@ -361,9 +374,9 @@ contains
     history%mixed = precision_in(file, "history_precision") /= precision_name
     call restore_history(file, "/history/", int(file%whole("step")) + 1, history)
     do s = original_series + 1, size(series)
-      if (.not. file%has("/history/"//trim(series(s)%name))) cycle
-      if (history%digest(s) /= file%whole(trim(series(s)%name)//"_checksum")) then
-        call file%damaged("its "//trim(series(s)%name)//" differs from its checksum")
+      if (.not. file%has("/history/"//name_of(s))) cycle
+      if (history%digest(s) /= file%whole(name_of(s)//"_checksum")) then
+        call file%damaged("its "//name_of(s)//" differs from its checksum")
       end if
     end do
   end subroutine read_history

@@ -4,7 +4,7 @@ module gs_history_file
   use gs_errors, only: error_t
   use gs_grid, only: grid_t
   use gs_h5, only: as_double, as_long, h5_file_t
-  use gs_history, only: history_t, original_series, series
+  use gs_history, only: history_t, name_of, original_series, series
   use gs_key, only: longest_list
   use gs_keys, only: most_tracers
   use gs_kinds, only: dp, i8
@@ -126,7 +126,7 @@ contains
 
     do s = 1, size(series)
       if (history%width(s) == 0 .or. .not. wanted(s)) cycle
-      name = group//trim(series(s)%name)
+      name = group//name_of(s)
       call file%define(name, int(pack([history%width(s), history%count], [series(s)%across /= "", .true.]), i8), &
                        merge(as_long, as_double, series(s)%whole), trim(series(s)%units), trim(series(s)%long_name), &
                        history%rows_a_page)
@@ -139,7 +139,7 @@ contains
       call history%read_page(page, numbers, file%error)
       do s = 1, size(series)
         if (.not. wanted(s)) cycle
-        call file%write(group//trim(series(s)%name), (page - 1_i8)*history%rows_a_page, &
+        call file%write(group//name_of(s), (page - 1_i8)*history%rows_a_page, &
                         pack(numbers(history%numbers_before(s) + 1:history%numbers_before(s + 1), :), .true.))
       end do
     end do
@@ -205,8 +205,8 @@ contains
       count = int(min(rows - before, int(history%rows_a_page, i8)))
       do s = 1, size(series)
         values = spread(ieee_value(0.0_dp, ieee_quiet_nan), 1, history%width(s)*count)
-        if (file%has(group//trim(series(s)%name)) .or. s <= original_series) then
-          call file%read(group//trim(series(s)%name), before, values)
+        if (file%has(group//name_of(s)) .or. s <= original_series) then
+          call file%read(group//name_of(s), before, values)
         end if
         numbers(history%numbers_before(s) + 1:history%numbers_before(s + 1), :count) = &
           reshape(values, [history%width(s), count])

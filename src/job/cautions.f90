@@ -20,7 +20,7 @@ contains
     type(row_t), intent(in) :: row
 
     rms_weight = row%weight_rms
-    if (allocated(row%electron_weight_rms)) rms_weight = maxval([rms_weight, row%electron_weight_rms])
+    if (allocated(row%others)) rms_weight = maxval([rms_weight, row%others%weight_rms])
   end function rms_weight
 
   !> Those about the physics: the warnings of its deck, and then any that the run has earned.

@@ -17,7 +17,7 @@ module gs_header
   use gs_problem_files, only: read_problem
   use gs_provenance, only: library_line, version_line
   use gs_simulation, only: simulation_t
-  use gs_species, only: electrons, ions
+  use gs_species, only: ions
   use gs_system, only: stack_bytes
   use gs_text, only: bytes_text, counted, fixed, grouped, only_if, padded, rounded, split, str, string_t
   implicit none (type, external)
@@ -149,11 +149,13 @@ contains
       call say_item(world, "grid", "mgrid "//grouped(int(grid%mgrid(), i8))//" on "// &
                     counted(grid%last_ring + 1, "ring")//"; "//counted(grid%plane_count, "plane"))
       call say_item(world, "markers", grouped(problem%species(ions)%count))
-      if (size(problem%species) >= electrons) then
-        call say_item(world, "electrons", grouped(problem%species(electrons)%count)//only_if( &
-                      problem%species(electrons)%trapped, ", the trapped "// &
-                      fixed(100*problem%species(electrons)%share, 1)//"%")//"; pushed and shifted "// &
-                      str(6*problem%settings%ncycle*problem%settings%nhybrid)//" times a step")
+      if (problem%electrons > 0) then
+        associate (electrons => problem%species(problem%electrons))
+          call say_item(world, "electrons", grouped(electrons%count)// &
+                        only_if(electrons%trapped, ", the trapped "//fixed(100*electrons%share, 1)//"%")// &
+                        "; pushed and shifted "//str(6*problem%settings%ncycle*problem%settings%nhybrid)// &
+                        " times a step")
+        end associate
       end if
       if (plasma%collision_rate > 0) then
         associate (r => grid%radius(grid%last_ring/2))

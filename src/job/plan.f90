@@ -13,6 +13,7 @@ module gs_plan
   use gs_kinds, only: dp, i8, two_pi
   use gs_mode_filter, only: deal_rings
   use gs_patch, only: filter_rings, new_patch, patch_t, rings_t
+  use gs_plasma, only: shielding_t
   use gs_problem, only: problem_t
   use gs_profile, only: phase_names
   use gs_spectrum, only: nodes_at_once
@@ -42,13 +43,14 @@ contains
     call json%put("held_nodes", maxval(problem%grid%nodes_in(patches%held)))
     call json%put("dt", problem%plasma%dt)
     call json%put("heat_bath", problem%plasma%heat_bath_rate > 0)
-    call json%put("kicks", kicks_a_step(problem%plasma))
+    call json%put("kicks", kicks_a_step(problem%plasma, problem%grid))
     call json%put("steered", problem%solver_options%steer_solver())
     call json%put("stiffness", stiffness(problem))
     call json%open_list("species")
     do s = 1, size(problem%species)
       associate (species => problem%species(s))
         call json%open_object("")
+        call json%put("name", species%name)
         call json%put("markers", species%count)
         call json%put("steps", steps(s))
         call json%put("deposits", 2*merge(problem%settings%nhybrid, 1, species%hybrid))
@@ -71,13 +73,15 @@ contains
     integer :: j
     real(dp), parameter :: angle(*) = [(two_pi*j/64, j=0, 63)]
     type(stretch_t) :: metric(size(angle))
+    type(shielding_t) :: s
 
     associate (p => problem%plasma, r => problem%plasma%outer_wall)
       metric = p%equilibrium%stretch(r, angle)
-      stiffness = 2*(1 + 1/p%tau)*maxval((p%rho*p%equilibrium%inverse_b(r, angle))**2 &
-                                         *((metric%across/problem%grid%spacing)**2 &
-                                           + (metric%along**2 + metric%skew**2) &
-                                           *(problem%settings%mthetamax/(two_pi*r))**2))
+      s = p%shielding(r)
+      stiffness = 2*(s%temperature + s%mass/s%adiabatic) &
+                  *maxval((p%rho*p%equilibrium%inverse_b(r, angle))**2 &
+                          *((metric%across/problem%grid%spacing)**2 &
+                            + (metric%along**2 + metric%skew**2)*(problem%settings%mthetamax/(two_pi*r))**2))
     end associate
   end function stiffness
 
@@ -142,7 +146,7 @@ contains
 
     call begin("push", merge(1, 0, problem%plasma%heat_bath_rate > 0), "relax")
     call collective("allreduce", "world", 3.0_dp*rings*size(problem%species))
-    call begin("collide", min(kicks_a_step(problem%plasma), 1))
+    call begin("collide", min(kicks_a_step(problem%plasma, problem%grid), 1))
     words = strip_words(problem%grid, problem%species(1)%count)
     call ghosts(2, spread(words, 1, rings), adding=.true.)
     call ghosts(2, spread(words, 1, rings), adding=.false.)

@@ -49,9 +49,10 @@ contains
     end if
   end subroutine deposit
 
-  subroutine push(self, m, stage, first, last, markers, field, largest, astray, seen)
+  subroutine push(self, m, background, stage, first, last, markers, field, largest, astray, seen)
     class(kernels_t), intent(in) :: self
     type(motion_t), intent(in) :: m
+    real(wp), intent(in), contiguous :: background(:, :)
     integer, intent(in) :: stage, first, last
     real(wp), intent(inout), contiguous :: markers(:, :)
     type(gathered_field_t), intent(in) :: field
@@ -60,11 +61,11 @@ contains
     type(seen_t), intent(out), optional :: seen(first:last)
 
     if (self%plain) then
-      call plain_push(self%tables%geometry_t, m, stage, first, last, markers, field%values, field%zonal, largest, &
-                      astray, seen)
+      call plain_push(self%tables%geometry_t, m, background, stage, first, last, markers, field%values, field%zonal, &
+                      largest, astray, seen)
     else
-      call vector_push(self%tables, m, stage, first, last, size(markers, 1)/block_size, markers, field%values, &
-                       field%zonal, largest, astray, seen)
+      call vector_push(self%tables, m, background, stage, first, last, size(markers, 1)/block_size, markers, &
+                       field%values, field%zonal, largest, astray, seen)
     end if
   end subroutine push
 end module gs_kernels

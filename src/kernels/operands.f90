@@ -50,7 +50,7 @@ module gs_operands
   type, public :: motion_t
     logical :: gyro_averaged = .true., hybrid = .false.
     real(wp) :: rho = 0, flow(0:2) = 0, envelope_centre = 0, envelope_sharpness = 0
-    real(wp) :: density_gradient = 0, temperature_gradient = 0
+    real(wp) :: gyroradius = 0                   !< the species' own, where rho is the main ion's
     real(wp) :: n = 0, p = 0                     !< N and P, times the unit in which the weights and the field count
     real(wp) :: dt = 0, inner_psi = 0, outer_psi = 0, farthest_psi = 0
     real(wp) :: speed = 0, drift = 0, force = 0  !< c, t/z and c P z/t
@@ -64,9 +64,19 @@ module gs_operands
     real(wp) :: radius, inverse_radius, b, db_dpsi, db_dtheta, inverse_q, line_theta, line_zeta, g_over_d, i_over_d
   end type local_t
 
+  !> A species' background is an array (word, node), with nodes in equal steps from wall to wall, of which a marker
+  !> takes the nearest. A uniform plasma has one. Temperatures are over the species' own in the middle.
+  integer, parameter, public :: of_inverse_temperature = 1, of_density_gradient = 2, of_temperature_gradient = 3
+  integer, parameter, public :: background_words = 4
+
+  !> That at a marker, with the envelope S of the gradients.
+  type, public :: drive_t
+    real(wp) :: inverse_temperature, density_gradient, temperature_gradient, envelope
+  end type drive_t
+
   type, public :: rates_t
     real(wp) :: psi, theta, zeta, u, w
-    real(wp) :: radial_velocity, excess_energy  !< v_r and E - 3/2
+    real(wp) :: radial_velocity, excess_energy  !< v_r and E/T - 3/2
   end type rates_t
 
   !> What the push has seen of a marker before moving it, for the diagnostics.

@@ -1,6 +1,7 @@
 !> Loads the markers. Each is a function of the seed, its species and its identity, and not of the layout.
 !>
-!> Markers are uniform in psi and zeta, with density 1/B^2 in theta, and Maxwellian up to the cut-off.
+!> Markers are uniform in psi and zeta, with density 1/B^2 in theta, and up to the cut-off they
+!> have the Maxwellian of the local temperature.
 !> Identities count from 0, plane by plane, so a rank computes only a share.
 module gs_loading
   use gs_delivery, only: deliver
@@ -12,7 +13,7 @@ module gs_loading
   use gs_plasma, only: plasma_t
   use gs_random, only: for_loading, new_stream, stream_key, stream_t
   use gs_route, only: route_t, routes_of
-  use gs_species, only: ions, species_t
+  use gs_species, only: species_t
   use gs_surface, only: surface_t
   implicit none (type, external)
   private
@@ -73,7 +74,7 @@ contains
     type(surface_t) :: surface
     real(dp) :: x, r, inverse_b
 
-    stream = new_stream(stream_key(self%seed, species%index - ions, for_loading, 0), number)
+    stream = new_stream(stream_key(self%seed, species%stream, for_loading, 0), number)
     m%identity = number
     call stream%draw(x)
     m%zeta = (number/(species%count/plane_count) + x)/plane_count
@@ -91,8 +92,8 @@ contains
       call draw_maxwellian(stream, plasma%velocity_cutoff, m%u, m%mu)
       if (.not. species%trapped .or. m%u**2/2 < m%mu*(inverse_b/surface%least_inverse_b - 1)) exit  ! it is trapped
     end do
-    m%u = m%u*inverse_b
-    m%mu = m%mu*inverse_b
+    m%u = m%u*inverse_b*sqrt(species%hotness(r))
+    m%mu = m%mu*inverse_b*species%hotness(r)
     if (plasma%zonal_start .and. species%hybrid) then
       m%weight = 0
     else if (plasma%zonal_start) then

@@ -1,30 +1,30 @@
-!> A species: what its markers' equations need, and the markers themselves.
-!>
-!> Charge, mass and temperature are over the main ion's. Velocities are in the species' own thermal speed.
+!> A species: its background, what its markers' equations need, and the markers themselves.
 module gs_species
+  use gs_background, only: background_t, main_ion
   use gs_errors, only: error_t
   use gs_grid, only: grid_t
   use gs_kinds, only: dp, i8, two_pi
   use gs_markers, only: markers_t
-  use gs_operands, only: motion_t
+  use gs_operands, only: background_words, motion_t, of_density_gradient, of_inverse_temperature, &
+                         of_temperature_gradient
   use gs_plasma, only: plasma_t
   use gs_precision, only: wp
-  use gs_profile, only: charge_electrons_phase, charge_phase, push_electrons_phase, push_phase, &
+  use gs_profile, only: charge_electrons_phase, charge_phase, push_electrons_phase, push_impurity_phases, push_phase, &
                         shift_electrons_phase, shift_phase
   use gs_settings, only: settings_t
   use gs_surface, only: surface_t
-  use gs_text, only: grouped, only_if, rounded
+  use gs_text, only: grouped, only_if, rounded, str
   implicit none (type, external)
   private
-  public :: new_ions, new_electrons, weight_limit
+  public :: species_of, weight_limit
 
-  integer, parameter, public :: ions = 1, electrons = 2
+  integer, parameter, public :: ions = 1  !< the main ones come first in every list of species
 
-  type, public :: species_t
+  type, extends(background_t), public :: species_t
+    character(:), allocatable :: name, prefix    !< the second begins its names in files
     character(:), allocatable :: noun            !< for one of its markers, in messages
-    integer :: index = ions                      !< among the species; it keys their random numbers
-    real(dp) :: charge = 1, mass = 1, temperature = 1
-    real(dp) :: density_gradient = 0, temperature_gradient = 0
+    integer :: stream = 0                        !< it keys their random numbers
+    real(wp), allocatable :: table(:, :)         !< the background, as the kernels take it
     real(dp) :: dt = 0                           !< of one step of its midpoint rule
     logical :: gyro_averaged = .true.            !< if not, one point stands for the ring
     logical :: hybrid = .false.                  !< its markers carry only what is not adiabatic
@@ -37,19 +37,58 @@ module gs_species
     real(dp) :: own_largest = 0                  !< |w| on this rank, since the last push
     real(dp) :: largest_weight = 0               !< |w| on all ranks, as last agreed; it sets the quanta of all sums
   contains
-    procedure, non_overridable :: speed, motion, check_count, judge_weights
+    procedure, non_overridable :: motion, check_count, judge_weights
   end type species_t
 
 contains
 
-  type(species_t) function new_ions(settings, plasma, grid) result(self)
+  !> The main ions, any impurities, and last any kinetic electrons.
+  function species_of(settings, plasma, grid) result(species)
     type(settings_t), intent(in) :: settings
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
+    type(species_t), allocatable :: species(:)
+    integer :: s
 
-    self%noun = "marker"
-    self%density_gradient = settings%kappan
-    self%temperature_gradient = settings%kappati
+    allocate (species(size(plasma%ions) + min(settings%nhybrid, 1)))
+    do s = 1, size(plasma%ions)
+      species(s) = new_ions(settings, plasma, plasma%ions(s), grid)
+    end do
+    if (settings%nhybrid > 0) species(size(species)) = new_electrons(settings, plasma, grid)
+  end function species_of
+
+  pure type(species_t) function new_species(background, name, prefix, noun, stream) result(self)
+    type(background_t), intent(in) :: background
+    character(*), intent(in) :: name, prefix, noun
+    integer, intent(in) :: stream
+
+    self%background_t = background
+    self%name = name
+    self%prefix = prefix
+    self%noun = noun
+    self%stream = stream
+    allocate (self%table(background_words, size(self%nodes)), source=0.0_wp)
+    self%table(of_inverse_temperature, :) = real(self%temperature/self%nodes%temperature, wp)
+    self%table(of_density_gradient, :) = real(self%nodes%density_gradient, wp)
+    self%table(of_temperature_gradient, :) = real(self%nodes%temperature_gradient, wp)
+  end function new_species
+
+  type(species_t) function new_ions(settings, plasma, background, grid) result(self)
+    type(settings_t), intent(in) :: settings
+    type(plasma_t), intent(in) :: plasma
+    type(background_t), intent(in) :: background
+    type(grid_t), intent(in) :: grid
+    character(:), allocatable :: name
+
+    if (background%number == main_ion) then
+      self = new_species(background, "ions", "", "marker", 0)
+    else
+      name = "impurity"//str(background%number)
+      self = new_species(background, name, name//"_", name//" marker", 1 + background%number)
+      self%push_phase = push_impurity_phases(self%number)
+      self%shift_phase = self%push_phase + 1
+      self%charge_phase = self%push_phase + 2
+    end if
     self%dt = plasma%dt
     self%count = grid%marker_count(settings%micell)
     self%sort_every = settings%sort_every
@@ -61,13 +100,7 @@ contains
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
 
-    self%noun = "electron"
-    self%index = electrons
-    self%charge = settings%qelectron/settings%qion
-    self%mass = settings%aelectron/settings%aion
-    self%temperature = 1/settings%tite
-    self%density_gradient = settings%kappan
-    self%temperature_gradient = settings%kappate
+    self = new_species(plasma%electrons, "electrons", "electron_", "electron", 1)
     self%dt = plasma%dt/(2*settings%ncycle)
     self%gyro_averaged = .false.
     self%hybrid = .true.
@@ -121,7 +154,7 @@ contains
     associate (unit => self%markers%weight_unit, z_over_t => self%charge/self%temperature, c => self%speed())
       m = motion_t(self%gyro_averaged, self%hybrid, real(plasma%rho, wp), real(plasma%flow, wp), &
                    real(plasma%envelope_centre, wp), real(plasma%envelope_sharpness, wp), &
-                   real(self%density_gradient, wp), real(self%temperature_gradient, wp), &
+                   real(plasma%rho*self%gyroradius(), wp), &
                    n=real(merge(unit, 0.0_dp, plasma%nonlinear), wp), p=real(unit*plasma%parallel_nonlinearity, wp), &
                    dt=real(self%dt, wp), inner_psi=real(plasma%inner_wall**2/2, wp), &
                    outer_psi=real(plasma%outer_wall**2/2, wp), farthest_psi=real(plasma%equilibrium%farthest_psi, wp), &
@@ -131,13 +164,6 @@ contains
       if (self%hybrid) m%work = real([0.0_dp, 0.0_dp, z_over_t], wp)
     end associate
   end function motion
-
-  !> The thermal speed, in v_ti.
-  elemental real(dp) function speed(self)
-    class(species_t), intent(in) :: self
-
-    speed = sqrt(self%temperature/self%mass)
-  end function speed
 
   !> Of all ranks.
   subroutine check_count(self, found, error)

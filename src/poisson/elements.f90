@@ -1,6 +1,6 @@
-!> Linear finite elements for one plane's matrix, tau M + (1 + tau) K, with lumped mass M and
+!> Linear finite elements for one plane's matrix. With A, M and t as in poisson.f90, and the first term lumped, it is
 !>
-!>   K(v, w) = integral of (rho/B)^2 grad v . grad w over the plane.
+!>   the integral of A v w + (A t + M) (rho/B)^2 grad v . grad w over the plane.
 !>
 !> The triangles are straight in (r, theta), with the metric and B taken at the centroid; Cartesian ones turn inside
 !> out on coarse rings. The unknowns are the nodes of the interior rings. A rank makes the triangles that touch its
@@ -8,7 +8,7 @@
 module gs_elements
   use gs_grid, only: grid_t, span_t
   use gs_kinds, only: dp, two_pi
-  use gs_plasma, only: plasma_t
+  use gs_plasma, only: plasma_t, shielding_t
   use gs_surface, only: stretch_t
   use gs_triangles, only: triangle_t, triangulate_strip
   implicit none (type, external)
@@ -47,19 +47,21 @@ contains
     type(grid_t), intent(in) :: grid
     integer, intent(in) :: plane
     type(triangle_t), allocatable :: strip(:)
+    type(shielding_t) :: on_ring(0:grid%last_ring)
     real(dp) :: corner_mass
     integer :: parity, ring, before, t, c
 
     if (size(self%mass) == 0) return
     self%mass = 0
+    on_ring = plasma%shielding(grid%radius)
     do parity = 0, 1  ! strips of one parity share no node
       !$omp parallel do private(strip, corner_mass, before, t, c) schedule(dynamic)
       do ring = self%rings%first - 1 + modulo(parity - self%rings%first + 1, 2), self%rings%last, 2
         strip = triangulate_strip(grid, ring, plane)
         before = sum(grid%first(ring:ring + 1) - grid%first(self%rings%first - 1:self%rings%first))
         do t = 1, size(strip)
-          call integrate(plasma, grid%radius(strip(t)%ring), two_pi*strip(t)%theta, self%entries(:, :, before + t), &
-                         corner_mass)
+          call integrate(plasma, grid%radius(strip(t)%ring), two_pi*strip(t)%theta, on_ring(strip(t)%ring), &
+                         self%entries(:, :, before + t), corner_mass)
           do c = 1, 3
             self%corners(c, before + t) = -1
             if (strip(t)%ring(c) == 0 .or. strip(t)%ring(c) == grid%last_ring) cycle
@@ -72,11 +74,12 @@ contains
     end do
   end subroutine build
 
-  pure subroutine integrate(plasma, r, theta, entries, corner_mass)
+  pure subroutine integrate(plasma, r, theta, corners, entries, corner_mass)
     type(plasma_t), intent(in) :: plasma
     real(dp), intent(in) :: r(3), theta(3)
+    type(shielding_t), intent(in) :: corners(3)
     real(dp), intent(out) :: entries(3, 3), corner_mass
-    real(dp) :: d_dr(3), d_dtheta(3), across(3), along(3), twice_area, centre, middle, jacobian, stiffness
+    real(dp) :: d_dr(3), d_dtheta(3), across(3), along(3), twice_area, centre, middle, jacobian, stiffness, factor(3)
     type(stretch_t) :: metric
     integer :: c
 
@@ -92,9 +95,11 @@ contains
     jacobian = centre/(metric%across*metric%along)
     corner_mass = jacobian*twice_area/6
     stiffness = (plasma%rho*plasma%equilibrium%inverse_b(centre, middle))**2*jacobian/(2*twice_area)
+    factor = corners%adiabatic*corners%temperature + corners%mass
+    stiffness = (factor(1) + sum(factor - factor(1))/3)*stiffness
     do c = 1, 3
-      entries(:, c) = (1 + plasma%tau)*stiffness*(across*across(c) + along*along(c))
-      entries(c, c) = entries(c, c) + plasma%tau*corner_mass
+      entries(:, c) = stiffness*(across*across(c) + along*along(c))
+      entries(c, c) = entries(c, c) + corners(c)%adiabatic*corner_mass
     end do
   end subroutine integrate
 end module gs_elements

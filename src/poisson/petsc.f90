@@ -58,15 +58,15 @@ module gs_petsc
       integer(c_int), intent(out) :: version(3)
     end subroutine gs_petsc_version
 
-    integer(c_int) function create_plane(comm, share, triangles, corners, entries, mass, tau, tolerance, ring_nodes, &
-                                         sibling, plane) bind(c, name="gs_plane_create")
+    integer(c_int) function create_plane(comm, share, triangles, corners, entries, mass, factors, tolerance, &
+                                         ring_nodes, sibling, plane) bind(c, name="gs_plane_create")
       import :: c_double, c_int, c_ptr, rows_t
       implicit none (type, external)
       integer(c_int), value :: comm, triangles
       type(rows_t), intent(in) :: share
       integer(c_int), intent(in) :: corners(3, triangles), ring_nodes(*)
-      real(c_double), intent(in) :: entries(3, 3, triangles), mass(*)
-      real(c_double), value :: tau, tolerance
+      real(c_double), intent(in) :: entries(3, 3, triangles), mass(*), factors(3, *)
+      real(c_double), value :: tolerance
       type(c_ptr), value :: sibling
       type(c_ptr), intent(inout) :: plane
     end function create_plane

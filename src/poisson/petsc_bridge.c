@@ -6,18 +6,26 @@
 
 #include "ring_matrix.h"
 
-/* Solves [tau M + (1 + tau) K] phi = (M + K) dn on one plane. Each rank of its communicator holds a range of rows. */
+/* Of a ring. The matrix is `adiabatic` times the nodes' mass, and a positive semidefinite part. With s the density,
+   phi = `direct` s + y, where the matrix times y is `solved` s times the mass. */
+typedef struct {
+  double adiabatic, direct, solved;
+} Factors;
+
+/* One plane's system. Each rank of its communicator holds the rows of some rings. */
 typedef struct {
   RingMatrix *by_rings; /* if it has this, it shares its other objects with all such planes, and `matrix` is a shell */
   Mat matrix;
   KSP solver;
   Vec right_side, solution, residual;
-  double *mass;
-  PetscInt first_row, rows;
+  double *source; /* by which each row's density gives its right side */
+  double *direct; /* of each ring */
+  int *before;    /* the rows before each ring, and after the last */
+  PetscInt first_row, rows, rings;
   int ahead;     /* gs_plane_begin has applied the polynomial */
   int turn;      /* the solves since one was checked */
   int same_bits; /* distributed, and with no arithmetic that depends on the cut */
-  double tau, tolerance, matrix_norm, right_norm;
+  double tolerance, matrix_norm, right_norm;
 } Plane;
 
 /* Of a solve; petsc.f90 has its twin. */
@@ -157,14 +165,10 @@ static PetscErrorCode apply_polynomial(PC shell, Vec in, Vec out) { return (void
 
 /* Replaces the assembled matrix by a shell. */
 static PetscErrorCode convert(Plane *plane, MPI_Comm comm, const Share *share, const int *ring_nodes,
-                              const Plane *sibling) {
-  double *floor;
-  PetscCall(PetscMalloc1(plane->rows, &floor));
-  for (PetscInt i = 0; i < plane->rows; i++) floor[i] = plane->tau * plane->mass[i];
+                              const double *floor, const Plane *sibling) {
   const PetscErrorCode code = ring_matrix_create(plane->matrix, share, ring_nodes, floor,
                                                  plane->tolerance / (plane->same_bits ? 2 : 1),
                                                  sibling ? sibling->by_rings : NULL, &plane->by_rings);
-  PetscCall(PetscFree(floor));
   if (code) return code;
   PetscCall(MatDestroy(&plane->matrix));
   if (sibling) return 0;
@@ -250,21 +254,28 @@ static PetscErrorCode choose_solver(Plane *plane, MPI_Comm comm, double toleranc
 }
 
 /* Collective over `fortran_comm`. `corners` holds three rows for each triangle, anticlockwise, and -1 for a wall
-   node; `entries` its 3 by 3 part of the matrix; `mass` the diagonal of M for this rank's rows. `sibling` is any plane
-   with the same share that was made before. */
+   node; `entries` its 3 by 3 part of the matrix; `mass` and `factors` those of this rank's rows and rings. `sibling`
+   is any plane with the same share that was made before. */
 int gs_plane_create(MPI_Fint fortran_comm, const Share *share, int triangles, const int *corners, const double *entries,
-                    const double *mass, double tau, double tolerance, const int *ring_nodes, const Plane *sibling,
-                    Plane **made) {
+                    const double *mass, const Factors *factors, double tolerance, const int *ring_nodes,
+                    const Plane *sibling, Plane **made) {
   MPI_Comm comm = MPI_Comm_f2c(fortran_comm);
   PetscCall(PetscNew(made));
   Plane *plane = *made;
   const int rows = share->rows;
   plane->same_bits = share->by_rings && share->distributed;
-  plane->first_row = share->first_row, plane->rows = rows, plane->tau = tau, plane->tolerance = tolerance;
+  plane->first_row = share->first_row, plane->rows = rows, plane->rings = share->rings, plane->tolerance = tolerance;
   PetscCall(assemble(plane, comm, share->all_rows, triangles, corners, entries));
-  PetscCall(PetscMalloc1(rows, &plane->mass));
-  PetscCall(PetscArraycpy(plane->mass, mass, rows));
-  const PetscErrorCode code = share->by_rings ? convert(plane, comm, share, ring_nodes, sibling) : 0;
+  double *floor;
+  PetscCall(PetscMalloc1(rows, &floor));
+  PetscCall(PetscCalloc3(rows, &plane->source, share->rings, &plane->direct, share->rings + 1, &plane->before));
+  for (int i = 0; i < share->rings; i++) {
+    plane->before[i + 1] = plane->before[i] + ring_nodes[share->first_ring + i], plane->direct[i] = factors[i].direct;
+    for (int row = plane->before[i]; row < plane->before[i + 1]; row++)
+      floor[row] = factors[i].adiabatic * mass[row], plane->source[row] = factors[i].solved * mass[row];
+  }
+  const PetscErrorCode code = share->by_rings ? convert(plane, comm, share, ring_nodes, floor, sibling) : 0;
+  PetscCall(PetscFree(floor));
   if (code) return code;
   if (share->by_rings && sibling) return share_objects(plane, sibling);
   PetscCall(MatCreateVecs(plane->matrix, &plane->solution, &plane->right_side));
@@ -309,9 +320,8 @@ static int is_guessed(const Plane *plane) {
 }
 
 static void find_right_side(const Plane *plane, const double *density, double *right_side) {
-  const double share = 1 / (1 + plane->tau);
 #pragma omp parallel for
-  for (PetscInt i = 0; i < plane->rows; i++) right_side[i] = plane->mass[i] * share * density[i];
+  for (PetscInt i = 0; i < plane->rows; i++) right_side[i] = plane->source[i] * density[i];
 }
 
 /* Threads may call this for different planes. It leaves that guess in phi, for the gs_plane_solve that must follow. */
@@ -322,14 +332,11 @@ void gs_plane_begin(Plane *plane, const double *density, double *phi) {
   plane->ahead = is_moderate(norm) && ring_matrix_nearly_solve_apart(plane->by_rings, phi, norm, phi);
 }
 
-/* With A the matrix, M + K = (A + M)/(1 + tau). So phi = x + y, where x = dn/(1 + tau) and A y = M x. That system
-   has the same residual and a smaller right side, and needs neither a second matrix nor an earlier solve. */
 int gs_plane_solve(Plane *plane, const double *density, double *phi, Outcome *outcome) {
   PetscScalar *right_side;
   const PetscScalar *solution;
   KSPConvergedReason reason;
   PetscInt count;
-  const double share = 1 / (1 + plane->tau);
   double scale;
   PetscCall(VecGetArrayWrite(plane->right_side, &right_side));
   find_right_side(plane, density, right_side);
@@ -355,8 +362,11 @@ int gs_plane_solve(Plane *plane, const double *density, double *phi, Outcome *ou
   if (plane->by_rings && plane->right_norm > 0) plane->turn = (plane->turn + 1) % 7;
   if (scale != 1) PetscCall(VecScale(plane->solution, 1 / scale));
   PetscCall(VecGetArrayRead(plane->solution, &solution));
-#pragma omp parallel for
-  for (PetscInt i = 0; i < plane->rows; i++) phi[i] = share * density[i] + solution[i];
+#pragma omp parallel for schedule(static, 4)
+  for (PetscInt i = 0; i < plane->rings; i++) {
+    const double direct = plane->direct[i];
+    for (int j = plane->before[i]; j < plane->before[i + 1]; j++) phi[j] = direct * density[j] + solution[j];
+  }
   PetscCall(VecRestoreArrayRead(plane->solution, &solution));
   return ahead ? VecResetArray(plane->solution) : 0;
 }
@@ -377,6 +387,6 @@ void gs_plane_destroy(Plane *plane) {
   MatDestroy(&plane->matrix);
   VecDestroy(&plane->residual), VecDestroy(&plane->right_side), VecDestroy(&plane->solution);
   ring_matrix_destroy(plane->by_rings);
-  PetscFree(plane->mass);
+  PetscFree3(plane->source, plane->direct, plane->before);
   PetscFree(plane);
 }

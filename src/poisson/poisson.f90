@@ -1,9 +1,10 @@
-!> The Poisson phase. On each plane, with phi = 0 on the walls and b = -div (rho/B)^2 grad,
+!> The Poisson phase. On each plane, with phi = 0 on the walls and s the markers' charge density,
 !>
-!>   [tau + (1 + tau) b] phi = (1 + b) dn,
+!>   A phi - div (A t + M) (rho/B)^2 grad phi = s - div t (rho/B)^2 grad s.
 !>
-!> which is quasi-neutrality with adiabatic electrons and the Pade form of the ion polarisation. Electrons do not
-!> respond to the flux-surface average, so the zonal part is a radial integral.
+!> That is quasi-neutrality with the electrons' adiabatic response A, and the Pade form of the polarisation of ions of
+!> mass density M, the main ones at the temperature t. Electrons do not respond to the flux-surface average, so the
+!> zonal part is a radial integral.
 module gs_poisson
   use, intrinsic :: iso_c_binding, only: c_null_ptr, c_ptr
   use mpi_f08, only: MPI_COMM_SELF
@@ -16,7 +17,7 @@ module gs_poisson
   use gs_patch, only: patch_t, rings_of, rings_t
   use gs_petsc, only: begin_plane, create_plane, describe_plane, destroy_plane, petsc_message, rows_t, &
                       solve_outcome_t, solve_plane, start_petsc
-  use gs_plasma, only: plasma_t
+  use gs_plasma, only: plasma_t, shielding_t
   use gs_solver_options, only: solver_options_t
   use gs_surface, only: surface_t
   use gs_text, only: str
@@ -93,6 +94,8 @@ contains
     integer, parameter :: petsc_out_of_memory = 55
     type(elements_t) :: elements
     type(rows_t) :: share
+    type(shielding_t) :: on_ring(rings%first:rings%last)
+    real(dp) :: factors(3, rings%first:rings%last)
     integer :: code, comm, i
 
     allocate (self%planes(0:self%layout%own_planes - 1))
@@ -102,6 +105,12 @@ contains
                    first_ring=rings%first - 1, rings=rings%last - rings%first + 1, &
                    by_rings=merge(0, 1, options%steer_solver()), distributed=merge(1, 0, self%distributed))
     comm = merge(self%layout%section%comm%MPI_VAL, MPI_COMM_SELF%MPI_VAL, self%distributed)
+    ! To lowest order in rho over the profiles' lengths, phi = t s/(A t + M) + y, where the left side of y is
+    ! M s/(A t + M). That has the same residual, and needs neither a second matrix nor an earlier solve.
+    on_ring = plasma%shielding(grid%radius(rings%first:rings%last))
+    associate (a => on_ring%adiabatic, m => on_ring%mass, t => on_ring%temperature)
+      factors = transpose(reshape([a, t/(a*t + m), m/(a*t + m)], [size(on_ring), 3]))
+    end associate
     code = start_petsc(options%for_petsc())
     if (.not. elements%reserve(grid, rings)) call error%fail("cannot allocate memory for the Poisson matrices")
     call self%layout%world%share_error(error)
@@ -110,7 +119,7 @@ contains
       if (code /= 0) exit
       call elements%build(plasma, grid, self%layout%first_plane + planes(i))
       code = create_plane(comm, share, size(elements%corners, 2), elements%corners, elements%entries, elements%mass, &
-                          plasma%tau, tolerance, grid%nodes(1:), (self%planes(planes(1))), self%planes(planes(i)))
+                          factors, tolerance, grid%nodes(1:), (self%planes(planes(1))), self%planes(planes(i)))
       if (code == 0) self%method = describe_plane(self%planes(planes(i)))
     end do
     if (code == petsc_out_of_memory) then
@@ -228,7 +237,7 @@ contains
     deallocate (self%planes)
   end subroutine release
 
-  !> dphi00/dr = -(integral of r n00 from the inner wall)/(rho^2 r polarisation) + dn00/dr, by the trapezoid rule and
+  !> M dphi00/dr = t dn00/dr - (integral of r n00 from the inner wall)/(rho^2 r polarisation), by the trapezoid rule and
   !> centred differences. With the end values mirrored, dn00/dr is zero on the walls.
   pure function zonal_gradient_of(plasma, grid, zonal_density) result(gradient)
     type(plasma_t), intent(in) :: plasma
@@ -236,6 +245,7 @@ contains
     real(dp), intent(in) :: zonal_density(0:grid%last_ring)
     real(dp) :: gradient(0:grid%last_ring)
     type(surface_t) :: surface
+    type(shielding_t) :: shielding
     real(dp) :: enclosed
     integer :: i
 
@@ -245,7 +255,11 @@ contains
       enclosed = enclosed + grid%spacing*sum(grid%radius(i - 1:i)*zonal_density(i - 1:i))/2
       surface = plasma%equilibrium%surface(grid%radius(i))
       gradient(i) = -enclosed/(plasma%rho**2*grid%radius(i)*surface%polarisation)
-      if (i < grid%last_ring) gradient(i) = gradient(i) + (zonal_density(i + 1) - zonal_density(i - 1))/(2*grid%spacing)
+      shielding = plasma%shielding(grid%radius(i))
+      if (i < grid%last_ring) then
+        gradient(i) = gradient(i) + shielding%temperature*(zonal_density(i + 1) - zonal_density(i - 1))/(2*grid%spacing)
+      end if
+      gradient(i) = gradient(i)/shielding%mass
     end do
   end function zonal_gradient_of
 end module gs_poisson

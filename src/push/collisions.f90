@@ -3,7 +3,8 @@
 !>
 !>   w = w + alpha + beta Phi v_par/x^3 + gamma (Phi - Phi')/x,
 !>
-!> with one alpha, beta and gamma in each bin of (r, theta), from exact sums over its markers.
+!> with one alpha, beta and gamma in each bin of (r, theta), from exact sums over its markers. Velocities count
+!> in the thermal speed of their bin.
 module gs_collisions
   use, intrinsic :: iso_c_binding, only: c_double, c_int, c_int64_t
   use gs_elementary, only: inverse_root
@@ -13,13 +14,13 @@ module gs_collisions
   use gs_kicks, only: kicks_t, new_kicks
   use gs_kinds, only: dp, i8
   use gs_layout, only: layout_t
-  use gs_lookup, only: find_inverse_b
+  use gs_lookup, only: fetch, find_inverse_b
   use gs_markers, only: view_t
   use gs_patch, only: patch_t
   use gs_plasma, only: plasma_t
   use gs_precision, only: block_size, wp
   use gs_random, only: for_collisions, random_bits, stream_key
-  use gs_species, only: ions, species_t
+  use gs_species, only: species_t
   use gs_tables, only: tables_t
   implicit none (type, external)
   private
@@ -43,6 +44,8 @@ module gs_collisions
     type(span_t) :: own, held  !< the patch's rings; a strip goes with the ring inside it
     integer :: seed, kick_count, sectors, strips, bits
     real(wp) :: inner_wall, strips_per_radius
+    !> (word, strip): nu x^3 of one kick, its root, the thermal speed and its inverse. A uniform plasma has one strip.
+    real(wp), allocatable :: local(:, :)
   contains
     procedure, public :: collide
     procedure, non_overridable :: kick_block, add_up
@@ -84,10 +87,11 @@ contains
     end associate
   end function markers_in_strip
 
-  pure integer function kicks_a_step(plasma)
+  pure integer function kicks_a_step(plasma, grid)
     type(plasma_t), intent(in) :: plasma
+    type(grid_t), intent(in) :: grid
 
-    kicks_a_step = ceiling(plasma%dt*plasma%collision_rate/longest_kick)
+    kicks_a_step = ceiling(plasma%dt*maxval(plasma%collision_rate_at(grid%radius))/longest_kick)
   end function kicks_a_step
 
   !> The sums of all bins between two rings.
@@ -105,10 +109,18 @@ contains
     type(layout_t), intent(in) :: layout
     integer(i8), intent(in) :: marker_count
     integer, intent(in) :: seed
+    integer :: i
 
     self%layout = layout
-    self%kick_count = kicks_a_step(plasma)
-    self%kicks = new_kicks(plasma%dt*plasma%collision_rate/self%kick_count)
+    self%kick_count = kicks_a_step(plasma, patch%grid_t)
+    self%kicks = new_kicks()
+    allocate (self%local(4, merge(patch%last_ring, 1, size(plasma%ions(1)%nodes) > 1)))
+    do i = 1, size(self%local, 2)
+      associate (r => patch%radius(i) - patch%spacing/2, local => self%local(:, i))
+        local(1) = real(1.88_dp*(plasma%dt*plasma%collision_rate_at(r)/self%kick_count), wp)
+        local(2:) = [sqrt(local(1)), real(sqrt(plasma%ions(1)%hotness(r))**[1, -1], wp)]
+      end associate
+    end do
     self%ghosts = new_ghosts(plasma, patch%grid_t, layout)
     self%own = patch%own
     self%held = patch%held
@@ -134,7 +146,7 @@ contains
     integer :: bins, piece, b
 
     bins = (self%held%last - self%held%first + 1)*self%sectors
-    key = stream_key(self%seed, species%index - ions, for_collisions, step)
+    key = stream_key(self%seed, species%stream, for_collisions, step)
     quanta = 2.0_dp**self%bits
     quanta(terms) = quanta_per_unit(species%largest_weight/species%markers%weight_unit, self%bits)
     view = species%markers%view()
@@ -195,26 +207,33 @@ contains
     integer(i8), intent(inout), contiguous :: sums(:)
     real(wp), dimension(block_size) :: r, b, inverse_b, parallel, across, new_across
     real(wp) :: values(block_size, 4)  ! v_par, its change, v^2 and its change
+    real(wp) :: local(block_size, 4)
     integer(i8) :: bits(block_size)
-    integer :: kick
+    integer :: kick, k
 
     call inverse_root(2*psi, r)
     r = 2*psi*r
     bin = min(max(int((r - self%inner_wall)*self%strips_per_radius), self%held%first), &
               min(self%held%last, self%strips - 1))
+    do k = 1, 4
+      local(:, k) = self%local(k, 1)
+    end do
+    if (size(self%local, 2) > 1) call fetch(self%local, 4*bin, local)
     bin = (bin - self%held%first)*self%sectors + min(int(theta*real(self%sectors, wp)), self%sectors - 1)
     call find_inverse_b(tables, r, theta, inverse_b)
     b = 1/inverse_b
-    parallel = u*b
-    across = 2*mu*b
+    parallel = u*(b*local(:, 4))
+    across = 2*mu*(b*local(:, 4)**2)
     call random_bits(key, identity, bits)
-    call self%kicks%apply(bits, parallel, across, values(:, 1), new_across, momentum_shape, energy_shape)
+    call self%kicks%apply(bits, local(:, 1), local(:, 2), parallel, across, values(:, 1), new_across, momentum_shape, &
+                          energy_shape)
     do kick = 2, self%kick_count
       call random_bits(key + kick, identity, bits)
-      call self%kicks%apply(bits, (values(:, 1)), (new_across), values(:, 1), new_across, momentum_shape, energy_shape)
+      call self%kicks%apply(bits, local(:, 1), local(:, 2), (values(:, 1)), (new_across), values(:, 1), new_across, &
+                            momentum_shape, energy_shape)
     end do
-    u = values(:, 1)*inverse_b
-    mu = 0.5_wp*new_across*inverse_b
+    u = values(:, 1)*(inverse_b*local(:, 3))
+    mu = 0.5_wp*new_across*(inverse_b*local(:, 3)**2)
     values(:, 2) = values(:, 1) - parallel
     values(:, 3) = values(:, 1)**2 + new_across
     values(:, 4) = values(:, 3) - (parallel**2 + across)

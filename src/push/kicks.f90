@@ -22,15 +22,13 @@ module gs_kicks
   type, public :: kicks_t
     private
     real(wp) :: fit(terms, 3)  !< of t^0, t^1, ...: the kicks' deviations over sqrt(rate), and (Phi - Phi')/x
-    real(wp) :: rate           !< nu x^3
   contains
     procedure, non_overridable, public :: apply
   end type kicks_t
 
 contains
 
-  pure type(kicks_t) function new_kicks(collision_times) result(self)
-    real(dp), intent(in) :: collision_times  !< for which one kick stands
+  pure type(kicks_t) function new_kicks() result(self)
     real(dp) :: t(terms), basis(terms), fit(terms, 3), x, phi, phi_prime
     integer :: i, j
 
@@ -49,22 +47,21 @@ contains
       fit(:, energy) = fit(:, energy) + basis*(phi - phi_prime)/x
     end do
     self%fit = real(fit, wp)
-    self%rate = real(1.88_dp*collision_times, wp)
   end function new_kicks
 
-  !> `square` is v_perp^2. The shapes are 2 Phi v_par/x^3 and (Phi - Phi')/x, before the kick.
-  pure subroutine apply(self, bits, parallel, square, new_parallel, new_square, momentum_shape, energy_shape)
+  !> `rate` is nu x^3, `size` its root, and `square` v_perp^2. The shapes are 2 Phi v_par/x^3 and (Phi - Phi')/x,
+  !> before the kick.
+  pure subroutine apply(self, bits, rate, size, parallel, square, new_parallel, new_square, momentum_shape, &
+                        energy_shape)
     class(kicks_t), intent(in) :: self
     integer(i8), intent(in) :: bits(block_size)
-    real(wp), intent(in), dimension(block_size) :: parallel, square
+    real(wp), intent(in), dimension(block_size) :: rate, size, parallel, square
     real(wp), intent(out), dimension(block_size) :: new_parallel, new_square, momentum_shape, energy_shape
     real(wp), dimension(block_size) :: speed, per_speed, per_v_perp
-    real(wp) :: fit(terms, 3), f(3), x, t, drag, size, forward, sideways, outward, v_perp, rate
+    real(wp) :: fit(terms, 3), f(3), x, t, drag, forward, sideways, outward, v_perp
     integer :: i, k
 
     fit = self%fit
-    rate = self%rate
-    size = sqrt(rate)
     speed = parallel**2 + square
     call inverse_root(speed, per_speed)
     call inverse_root(square, per_v_perp)
@@ -78,9 +75,9 @@ contains
         f = fit(k, :) + t*f
       end do
       drag = f(along)**2  ! nu H v^2 is nu F, as the Maxwellian's balance requires
-      forward = speed(i)*(1 - rate*drag*(1 + 0.5_wp*rate*drag)) + size*f(along)*uniform(bits(i), 0)
-      sideways = size*f(across)*uniform(bits(i), 1)
-      outward = size*f(across)*uniform(bits(i), 2)
+      forward = speed(i)*(1 - rate(i)*drag*(1 + 0.5_wp*rate(i)*drag)) + size(i)*f(along)*uniform(bits(i), 0)
+      sideways = size(i)*f(across)*uniform(bits(i), 1)
+      outward = size(i)*f(across)*uniform(bits(i), 2)
       v_perp = square(i)*per_v_perp(i)
       new_parallel(i) = (forward*parallel(i) - sideways*v_perp)*per_speed(i)
       new_square(i) = ((forward*v_perp + sideways*parallel(i))*per_speed(i))**2 + outward**2

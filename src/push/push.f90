@@ -40,7 +40,7 @@ contains
     !$omp do schedule(dynamic, layout%piece_size(view%count/run_length))
     do first = 1, view%count, run_length
       last = min(first + run_length - 1, view%count)
-      call kernels%push(motion, stage, first, last, view%columns, field, largest, astray, seen)
+      call kernels%push(motion, species%table, stage, first, last, view%columns, field, largest, astray, seen)
       if (tally%open) call tally%add(species%markers%weight_unit, seen(:last - first + 1))
       call species%markers%note_leavers(bounds, state_after(stage), first, last)
     end do

@@ -3,7 +3,7 @@
 module gs_capture_file
   use gs_kernel_call, only: call_t, task_t
   use gs_kinds, only: dp, format_version, i8
-  use gs_operands, only: all_columns, field_words, geometry_t, mesh_t, midpoint, mu, pad, w
+  use gs_operands, only: all_columns, background_words, field_words, geometry_t, mesh_t, midpoint, mu, pad, w
   use gs_precision, only: block_size, real_bytes, wp
   use gs_spline, only: spline_t
   implicit none (type, external)
@@ -121,6 +121,7 @@ contains
       call self%pass_reals(2*field_words*mesh%slots, c%field%values(:, :, :, k))
     end do
     if (c%kernel == "push") call self%pass_reals(size(c%field%zonal), c%field%zonal)
+    call self%pass_reals(size(c%background), c%background)
     do k = 1, size(c%results, 2)
       call self%pass(size(c%results, 1), c%results(:, k))
     end do
@@ -130,7 +131,8 @@ contains
     type(mesh_t), intent(in) :: mesh
     type(call_t), intent(inout) :: c
 
-    if (allocated(c%markers)) deallocate (c%markers, c%results)
+    if (allocated(c%markers)) deallocate (c%markers, c%results, c%background)
+    allocate (c%background(background_words, c%nodes))
     allocate (c%markers(block_size*(c%count/block_size + 1), all_columns), source=0.0_wp)
     call pad(c%markers, c%count)
     allocate (c%results(merge(c%count, mesh%slots, c%kernel == "push"), merge(w, mesh%planes + 1, c%kernel == "push")))

@@ -15,13 +15,14 @@ module gs_kernel_call
     character(7) :: kernel = "end"  !< deposit or push
     character(9) :: species = ""
     integer :: stage = 0, now = 0   !< of a push; and the state that the kernel starts from
-    integer :: count = 0
+    integer :: count = 0, nodes = 1 !< of the markers, and of their background
     real(wp) :: quanta = 0
     type(motion_t) :: motion = motion_t()
   end type task_t
 
   type, extends(task_t), public :: call_t
     real(wp), allocatable :: markers(:, :)  !< padded
+    real(wp), allocatable :: background(:, :)
     type(gathered_field_t) :: field
     real(dp), allocatable :: results(:, :)  !< the state after a push; or the quanta on the nodes, as (slot, plane)
   end type call_t
@@ -59,7 +60,7 @@ contains
     do first = 1, c%count, run_length
       associate (last => min(first + run_length - 1, c%count))
         if (c%kernel == "push") then
-          call kernels%push(c%motion, c%stage, first, last, markers, field, largest, astray)
+          call kernels%push(c%motion, c%background, c%stage, first, last, markers, field, largest, astray)
         else
           call kernels%deposit(c%motion, c%now, first, last, markers, quanta, [0, 0], cells, astray)
         end if
@@ -130,7 +131,7 @@ contains
     type(call_t), intent(in) :: c
     type(geometry_t), intent(in) :: geometry
     logical, intent(in) :: plain
-    integer, parameter :: ring = 10, point = 42, corners = 8, circles = 33, table = 200, rates = 92, step = 12
+    integer, parameter :: ring = 10, point = 42, corners = 8, circles = 33, table = 200, rates = 96, step = 12
 
     operations = merge(point_count(c%motion), min(point_count(c%motion), 4), plain)
     operations = ring + operations*(point + 2*corners*merge(field_words, 1, c%kernel == "push"))

@@ -76,7 +76,7 @@ contains
     if (.not. error%raised()) call sim%advance_by(steps, error)
     if (.not. error%raised()) then
       associate (row => sim%diagnostics%row)
-        values = [row%phi_rms, row%weight_rms, row%chi_i, row%mode_real(1), row%mode_imag(1), row%mode_real(2), &
+        values = [row%phi_rms, row%weight_rms, row%chi, row%mode_real(1), row%mode_imag(1), row%mode_real(2), &
                   row%zonal_gradient(9), row%heat_flux(5)]
       end associate
     end if

@@ -3,13 +3,13 @@ program test_electrons
   use gs_errors, only: error_t
   use gs_kinds, only: dp, two_pi
   use gs_simulation, only: simulation_t
-  use gs_species, only: electrons
   use plain_grid, only: field_of, on_nodes, smoothed, smoothed_zonal, zonal_gradient
   use plain_markers, only: energy, field_strength, find_density, marker_t, midpoint, radial_velocity, radius, &
                            ring_means, step_end
   use plain_model, only: for_electrons, model_t
   use test_checks, only: check, check_close, check_mean, check_second_order, finish_tests, in_single, start_tests
-  use test_fixtures, only: advance, check_moves, expect_no, field_in, markers_in, own_planes, push, set_markers, start
+  use test_fixtures, only: advance, check_moves, electrons, expect_no, field_in, markers_in, own_planes, push, &
+                           set_markers, start
   implicit none (type, external)
 
   real(dp), parameter :: rounding = max(1.0e-7_dp, in_single)
@@ -212,16 +212,16 @@ contains
                tenth => (model%r_out - model%r_in)/10)
       call check_close("particle_flux", row%particle_flux, &
                        ring_means(model, ions, ions%w*radial_velocity(model, field_in(sim), ions)), rounding)
-      call check_close("electron_particle_flux", row%electron_particle_flux, &
+      call check_close("electron_particle_flux", row%others(1)%particle_flux, &
                        per_electron(model, ions, trapped, all_per_ion, flux), rounding)
-      call check_close("electron_density_change", row%electron_density_change, &
+      call check_close("electron_density_change", row%others(1)%density_change, &
                        per_electron(model, ions, trapped, all_per_ion, trapped%w), rounding)
-      call check_close("electron_temperature_change", row%electron_temperature_change, &
+      call check_close("electron_temperature_change", row%others(1)%temperature_change, &
                        per_electron(model, ions, trapped, all_per_ion, trapped%w*(energy(trapped)/1.5_dp - 1)), &
                        rounding)
-      call check_close("electron_weight_rms", row%electron_weight_rms(1), &
+      call check_close("electron_weight_rms", row%others(1)%weight_rms, &
                        sqrt(sum(trapped%w**2)/size(trapped)), rounding)
-      call check_close("chi_e", row%chi_e(1), model%a/model%rho**2/of_electrons%kappati &
+      call check_close("chi_e", row%others(1)%chi, model%a/model%rho**2/of_electrons%kappati &
                        *sum(flux*(energy(trapped) - 1.5_dp), abs(radius(trapped) - middle) <= tenth) &
                        /(all_per_ion*sum(model%envelope(radius(ions)), abs(radius(ions) - middle) <= tenth)), rounding)
     end associate

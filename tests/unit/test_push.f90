@@ -3,13 +3,13 @@ program test_push
   use gs_heat_bath, only: apply_heat_bath
   use gs_kinds, only: dp, two_pi
   use gs_simulation, only: simulation_t
-  use gs_species, only: electrons, ions
+  use gs_species, only: ions
   use plain_markers, only: after_heat_bath, energy, field_strength, marker_t, midpoint, radius, step_end
   use plain_model, only: for_electrons, model_t
   use test_checks, only: check, check_below, check_close, check_second_order, finish_tests, in_single, start_tests, &
                          stored_in_single
-  use test_fixtures, only: check_moves, field_in, grid_noise, markers_in, noise, push, set_markers, set_potential, &
-                           set_uniform_field, start
+  use test_fixtures, only: check_moves, electrons, field_in, grid_noise, markers_in, noise, push, set_markers, &
+                           set_potential, set_uniform_field, start
   implicit none (type, external)
 
   real(dp), parameter :: round_off = max(1.0e-10_dp, in_single)

@@ -104,7 +104,7 @@ contains
     call advance(sim, 3)
     associate (row => sim%diagnostics%row)
       call check_below("a row that the next push fills is the same", [row%heat_flux - at_end%heat_flux, &
-                       row%chi_i - at_end%chi_i, row%weight_rms - at_end%weight_rms, row%time - at_end%time], 0.0_dp)
+                       row%chi - at_end%chi, row%weight_rms - at_end%weight_rms, row%time - at_end%time], 0.0_dp)
     end associate
     call sim%release()
   end subroutine diagnostics
@@ -139,7 +139,7 @@ contains
     call check_close("density_change", row%density_change, ring_means(model, markers, markers%w), rounding)
     call check_close("temperature_change", row%temperature_change, &
                      ring_means(model, markers, markers%w*(energy(markers) - 1.5_dp))/1.5_dp, rounding)
-    call check_close("chi_i", row%chi_i, &
+    call check_close("chi_i", row%chi, &
                      model%a/model%rho**2*sum(flux, central)/(model%kappati*sum(model%envelope(r), central)), rounding)
   end subroutine check_marker_sums
 
@@ -148,7 +148,7 @@ contains
     type(model_t) :: model
 
     call start("kappati=0 dt=0.05", sim, model)
-    call check_below("chi_i is zero when kappati is", [sim%diagnostics%row%chi_i], 0.0_dp)
+    call check_below("chi_i is zero when kappati is", [sim%diagnostics%row%chi], 0.0_dp)
     call sim%release()
   end subroutine no_gradient_no_diffusivity
 end program test_step

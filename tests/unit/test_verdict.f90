@@ -4,11 +4,11 @@ program test_verdict
   use gs_kinds, only: dp
   use gs_marker, only: marker_t
   use gs_simulation, only: simulation_t
-  use gs_species, only: electrons, ions
+  use gs_species, only: ions
   use gs_verdict, only: new_verdict, verdict_t
   use plain_model, only: model_t
   use test_checks, only: check, finish_tests, start_tests
-  use test_fixtures, only: advance, start
+  use test_fixtures, only: advance, electrons, start
   implicit none (type, external)
 
   call start_tests()

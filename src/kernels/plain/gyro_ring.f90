@@ -41,7 +41,7 @@ contains
 
     r = sqrt(2*psi)
     shape = shape_at(geometry, r, theta)
-    gyroradius = merge(m%rho*sqrt(2*mu*shape%inverse_b), 0.0_wp, m%gyro_averaged)
+    gyroradius = merge(m%gyroradius*sqrt(2*mu*shape%inverse_b), 0.0_wp, m%gyro_averaged)
     points(1) = point_at(shape, r, theta, gyroradius, 0.0_wp)
     points(2) = point_at(shape, r, theta, -gyroradius, 0.0_wp)
     points(3) = point_at(shape, r, theta, 0.0_wp, gyroradius)

@@ -1,5 +1,5 @@
-!> The equilibrium at one marker. Orbits take a table's splines with their own derivatives, so they keep their
-!> invariants on any table.
+!> The equilibrium and the background at one marker. Orbits take a table's splines with their own derivatives, so they
+!> keep their invariants on any table.
 module gs_local
   use gs_kinds, only: dp
   use gs_operands, only: geometry_t, local_t, turns_per_radian
@@ -7,7 +7,7 @@ module gs_local
   use gs_spline, only: across_well, slopes_at, spline_t, value_at
   implicit none (type, external)
   private
-  public :: shape_at, local_at, turned_back
+  public :: shape_at, local_at, nearest_node, turned_back
 
   !> A step of length l across the surfaces changes r by `across` l and r theta by `skew` l. One along a surface
   !> changes r theta by `along` l.
@@ -73,6 +73,17 @@ contains
     found(1) = real(slopes(2), wp)*spline%last*geometry%inverse_last_radius/r
     found(2) = real(slopes(1), wp)*spline%angles*turns_per_radian
   end function from_table
+
+  !> Of a background with so many.
+  pure integer function nearest_node(geometry, nodes, r)
+    type(geometry_t), intent(in) :: geometry
+    integer, intent(in) :: nodes
+    real(wp), intent(in) :: r
+    real(wp) :: outward
+
+    outward = (r - geometry%inner_wall)*geometry%rings_per_radius/geometry%last_ring
+    nearest_node = 1 + nint(min(max(outward, 0.0_wp), 1.0_wp)*(nodes - 1))
+  end function nearest_node
 
   !> The theta on the other side of a marker's orbit: at the same psi and B, across the well.
   pure real(wp) function turned_back(geometry, psi, theta)

@@ -2,9 +2,10 @@
 module gs_plain
   use gs_gyro_ring, only: cell_t, cells_around, gyro_ring, point_count, point_t, ring_points, strip_of
   use gs_kinds, only: i8
-  use gs_local, only: local_at, turned_back
-  use gs_operands, only: along_line, by_psi, by_theta, by_time, field_words, geometry_t, local_t, motion_t, mu, psi, &
-                         rates_t, seen_t, start, state_after, state_before, theta, turns_per_radian, u, w, zeta
+  use gs_local, only: local_at, nearest_node, turned_back
+  use gs_operands, only: along_line, by_psi, by_theta, by_time, drive_t, field_words, geometry_t, local_t, motion_t, &
+                         mu, of_density_gradient, of_inverse_temperature, of_temperature_gradient, psi, rates_t, &
+                         seen_t, start, state_after, state_before, theta, turns_per_radian, u, w, zeta
   use gs_precision, only: wp
   implicit none (type, external)
   private
@@ -80,17 +81,18 @@ contains
   end subroutine gather
 
   !> One stage of the midpoint rule.
-  subroutine plain_push(geometry, m, stage, first, last, markers, field, zonal, largest, astray, seen)
+  subroutine plain_push(geometry, m, background, stage, first, last, markers, field, zonal, largest, astray, seen)
     type(geometry_t), intent(in) :: geometry
     type(motion_t), intent(in) :: m
     integer, intent(in) :: stage, first, last
     real(wp), intent(inout) :: markers(:, :)
-    real(wp), intent(in) :: field(:, :, 0:, 0:), zonal(0:)
+    real(wp), intent(in) :: background(:, :), field(:, :, 0:, 0:), zonal(0:)
     real(wp), intent(inout) :: largest  !< |w|; or the largest real, if a marker is not finite or has left the torus
     logical, intent(inout) :: astray
     type(seen_t), intent(out), optional :: seen(first:last)
-    real(wp) :: now(psi:w), before(psi:w), after(psi:w), e(field_words), envelope
+    real(wp) :: now(psi:w), before(psi:w), after(psi:w), e(field_words)
     type(local_t) :: at
+    type(drive_t) :: drive
     type(rates_t) :: rate
     integer :: i
 
@@ -99,10 +101,12 @@ contains
       now = markers(i, state_before(stage) + psi:state_before(stage) + w)
       call gather(geometry, m, now(psi), now(theta), now(zeta), markers(i, mu), field, e, astray)
       at = local_at(geometry, now(psi), now(theta), m%rho_per_u*now(u))
-      envelope = exp(-envelope_power(m, at%radius))
-      rate = rates_of(m, at, e(by_psi), e(by_theta), e(along_line), e(by_time), on_rings(geometry, zonal, at%radius), &
-                      envelope, now(u), now(w), markers(i, mu))
-      if (present(seen)) seen(i) = seen_t(at%radius, now(w), rate%w, rate%radial_velocity, rate%excess_energy, envelope)
+      drive = drive_at(geometry, m, background, at%radius)
+      rate = rates_of(m, at, drive, e(by_psi), e(by_theta), e(along_line), e(by_time), &
+                      on_rings(geometry, zonal, at%radius), now(u), now(w), markers(i, mu))
+      if (present(seen)) then
+        seen(i) = seen_t(at%radius, now(w), rate%w, rate%radial_velocity, rate%excess_energy, drive%envelope)
+      end if
       if (stage == 0) cycle
       after = moved(geometry, m, stage, before, rate)
       markers(i, state_after(stage) + psi:state_after(stage) + w) = after
@@ -135,6 +139,17 @@ contains
 
     is_sound = all(abs(state) <= huge(state)) .and. state(psi) < m%farthest_psi
   end function is_sound
+
+  pure type(drive_t) function drive_at(geometry, m, background, r) result(drive)
+    type(geometry_t), intent(in) :: geometry
+    type(motion_t), intent(in) :: m
+    real(wp), intent(in) :: background(:, :), r
+    integer :: node
+
+    node = nearest_node(geometry, size(background, 2), r)
+    drive = drive_t(background(of_inverse_temperature, node), background(of_density_gradient, node), &
+                    background(of_temperature_gradient, node), exp(-envelope_power(m, r)))
+  end function drive_at
 
   !> A quantity of the rings, at a radius between two.
   pure real(wp) function on_rings(geometry, values, r)

@@ -4,11 +4,12 @@ module gs_lookup
   use, intrinsic :: iso_c_binding, only: c_int
   use gs_elementary, only: cos_turns, inverse_root, sin_turns
   use gs_kinds, only: dp, two_pi
+  use gs_operands, only: background_words
   use gs_precision, only: block_size, wp
   use gs_tables, only: locals_t, tables_t
   implicit none (type, external)
   private
-  public :: find_shape, find_field, find_inverse_b
+  public :: find_shape, find_field, find_inverse_b, find_background, fetch
 
   interface
     !> In fetch.c: the four words from table(before + 1) on.
@@ -81,6 +82,19 @@ contains
       inverse_b = 1 + radius*inverse_b
     end if
   end subroutine find_inverse_b
+
+  pure subroutine find_background(self, background, radius, found)
+    type(tables_t), intent(in) :: self
+    real(wp), intent(in), contiguous :: background(:, :)
+    real(wp), intent(in) :: radius(block_size)
+    real(wp), intent(out) :: found(block_size, background_words)
+    real(wp) :: last, per_radius
+
+    last = real(size(background, 2) - 1, wp)
+    per_radius = last*self%rings_per_radius/real(self%last_ring, wp)
+    call fetch(background, background_words*int(min(max((radius - self%inner_wall)*per_radius, 0.0_wp), last) &
+                                                + 0.5_wp), found)
+  end subroutine find_background
 
   !> The markers' cells, and how far they lie within them. Outside the table they are on its last surface.
   pure subroutine find_cells(self, cells, radius, theta, angle, strip, around, outward)

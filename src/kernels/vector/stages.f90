@@ -1,7 +1,8 @@
 !> The rates of a block of markers, and the two stages of the midpoint rule. No loop has a branch.
 module gs_stages
   use gs_elementary, only: exp_negative
-  use gs_operands, only: field_words, local_t, motion_t, rates_t, turns_per_radian
+  use gs_operands, only: background_words, drive_t, field_words, local_t, motion_t, of_density_gradient, &
+                         of_inverse_temperature, of_temperature_gradient, rates_t, turns_per_radian
   use gs_precision, only: block_size, wp
   use gs_tables, only: locals_t
   implicit none (type, external)
@@ -14,10 +15,10 @@ module gs_stages
 
 contains
 
-  pure subroutine find_rates(m, at, field, zonal, u_now, w_now, mu_now, rates)
+  pure subroutine find_rates(m, at, background, field, zonal, u_now, w_now, mu_now, rates)
     type(motion_t), intent(in) :: m
     type(locals_t), intent(in) :: at
-    real(wp), intent(in) :: field(field_words, block_size)
+    real(wp), intent(in) :: background(block_size, background_words), field(field_words, block_size)
     real(wp), intent(in), dimension(block_size) :: zonal, u_now, w_now, mu_now
     type(block_rates_t), intent(out) :: rates
     real(wp) :: power(block_size)
@@ -31,8 +32,9 @@ contains
     do i = 1, block_size
       one = rates_of(m, local_t(at%radius(i), at%inverse_radius(i), at%b(i), at%db_dpsi(i), at%db_dtheta(i), &
                                 at%inverse_q(i), at%line_theta(i), at%line_zeta(i), at%g_over_d(i), at%i_over_d(i)), &
-                     field(1, i), field(2, i), field(3, i), field(4, i), zonal(i), rates%envelope(i), u_now(i), &
-                     w_now(i), mu_now(i))
+                     drive_t(background(i, of_inverse_temperature), background(i, of_density_gradient), &
+                             background(i, of_temperature_gradient), rates%envelope(i)), &
+                     field(1, i), field(2, i), field(3, i), field(4, i), zonal(i), u_now(i), w_now(i), mu_now(i))
       rates%psi(i) = one%psi
       rates%theta(i) = one%theta
       rates%zeta(i) = one%zeta

@@ -47,7 +47,7 @@ contains
     type(locals_t), intent(in) :: local
     real(wp), intent(in), dimension(block_size) :: theta, zeta, mu
     type(stencil_t), intent(out) :: s
-    real(wp), dimension(block_size) :: square, inverse  ! of the gyroradius over rho
+    real(wp), dimension(block_size) :: square, inverse  ! of the gyroradius over the thermal one
     real(wp) :: arc(block_size, 2)                      ! to the points along the surface, and to those across it
     real(wp) :: outward(block_size, 3), r, gyroradius, side, x
     integer :: plane(block_size), strip(block_size, 3), i
@@ -64,7 +64,7 @@ contains
       call inverse_root(square, inverse)
       do i = 1, block_size
         r = local%radius(i)
-        gyroradius = m%rho*square(i)*inverse(i)
+        gyroradius = m%gyroradius*square(i)*inverse(i)
         side = gyroradius*local%along(i)
         x = side*local%inverse_radius(i)
         arc(i, 1) = x*turns_per_radian

@@ -3,8 +3,9 @@
 module gs_vector
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_int, c_int64_t, c_loc, c_ptr, c_size_t
   use gs_local, only: turned_back
-  use gs_lookup, only: find_field, find_shape
-  use gs_operands, only: all_columns, field_words, midpoint, motion_t, mu, psi, seen_t, state_before, theta, u, w, zeta
+  use gs_lookup, only: find_background, find_field, find_shape
+  use gs_operands, only: all_columns, background_words, field_words, midpoint, motion_t, mu, psi, seen_t, &
+                         state_before, theta, u, w, zeta
   use gs_precision, only: block_size, real_bytes, wp
   use gs_stages, only: block_rates_t, find_rates, full_step, half_step
   use gs_stencil, only: interpolate, locate, stencil_t
@@ -19,6 +20,7 @@ module gs_vector
     type(locals_t) :: local
     type(block_rates_t) :: rates
     real(wp) :: at_marker(field_words, block_size), zonal(block_size), largest(block_size), inside(block_size)
+    real(wp) :: background(block_size, background_words)
   end type workspace_t
 
   ! allow(assumed-size)
@@ -93,12 +95,12 @@ contains
     call c_free(c_loc(own))
   end subroutine vector_deposit
 
-  subroutine vector_push(tables, m, stage, first, last, blocks, x, field, zonal, largest, astray, seen)
+  subroutine vector_push(tables, m, background, stage, first, last, blocks, x, field, zonal, largest, astray, seen)
     type(tables_t), intent(in) :: tables
     type(motion_t), intent(in) :: m
     integer, intent(in) :: stage, first, last, blocks
     real(wp), intent(inout) :: x(block_size, blocks, all_columns), largest  !< x is the markers
-    real(wp), intent(in), contiguous :: field(:, :, :, :), zonal(:)
+    real(wp), intent(in), contiguous :: background(:, :), field(:, :, :, :), zonal(:)
     logical, intent(inout) :: astray
     type(seen_t), intent(out), optional :: seen(first:last)
     type(workspace_t), pointer :: own
@@ -106,6 +108,9 @@ contains
 
     own => new_workspace()
     now = state_before(stage)
+    do i = 1, background_words
+      own%background(:, i) = background(i, 1)
+    end do
     do b = first/block_size + 1, (last - 1)/block_size + 1
       count = min(last - (b - 1)*block_size, block_size)
       call find_stencil(tables, m, 2*field_words*real_bytes, count, x(:, b, now + psi), x(:, b, now + theta), &
@@ -113,8 +118,9 @@ contains
       call gather_block(count, own%stencil, tables%lead, field, own%at_marker)
       if (m%hybrid) call interpolate(tables, zonal, own%local%radius, own%zonal)
       call find_field(tables, m%rho_per_u, x(:, b, now + theta), x(:, b, now + u), own%local)
-      call find_rates(m, own%local, own%at_marker, own%zonal, x(:, b, now + u), x(:, b, now + w), x(:, b, mu), &
-                      own%rates)
+      if (size(background, 2) > 1) call find_background(tables, background, own%local%radius, own%background)
+      call find_rates(m, own%local, own%background, own%at_marker, own%zonal, x(:, b, now + u), x(:, b, now + w), &
+                      x(:, b, mu), own%rates)
       if (present(seen)) then
         do i = 1, count
           seen((b - 1)*block_size + i) = seen_t(own%local%radius(i), x(i, b, now + w), own%rates%weight(i), &

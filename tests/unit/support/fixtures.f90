@@ -22,6 +22,8 @@ module test_fixtures
   public :: problem_of, start, expect_no, advance, markers_in, set_markers, check_moves
   public :: own_planes, field_in, set_potential, set_uniform_field, push, compute_charge, noise, grid_noise
 
+  integer, parameter, public :: electrons = 2  !< among the species of a pure plasma
+
   !> A small plasma in which no key has a value that would hide a term: none is 0 or 1, and no two are equal.
   character(*), parameter :: deck = "&input_parameters mpsi=12 mthetamax=44 mzetamax=5 micell=2 nbound=3 "// &
                              "a=0.4 a0=0.2 a1=0.85 q0=0.9 q1=0.3 q2=1.7 rc=0.48 rw=0.37 r0=17 aion=2.5 qion=2 "// &

@@ -51,8 +51,8 @@ contains
 
     m = motion_t(.not. model%electrons, model%electrons, real(model%rho, wp), &
                  real(model%flow_terms/model%a**[0, 1, 2], wp), real(model%r_c, wp), &
-                 real(merge(1/model%r_w, 0.0_dp, model%nbound > 0), wp), real(model%kappan, wp), &
-                 real(model%kappati, wp), real(model%n, wp), real(model%p, wp), real(model%dt, wp), &
+                 real(merge(1/model%r_w, 0.0_dp, model%nbound > 0), wp), real(model%rho, wp), &
+                 real(model%n, wp), real(model%p, wp), real(model%dt, wp), &
                  real(model%r_in**2/2, wp), real(model%r_out**2/2, wp), 1, real(model%c, wp), &
                  real(1/model%z_over_t, wp), real(model%c*model%p*model%z_over_t, wp), 0, &
                  real(merge([0.0_dp, 0.0_dp, model%z_over_t], [1.0_dp, model%rho, 0.0_dp], model%electrons), wp))
@@ -160,7 +160,9 @@ contains
     x = columns_of(first, middle)
     largest = 0
     astray = .false.
-    call plain_push(geometry_of(model), motion_of(model), stage, 1, size(first), x, cells, zonal, largest, astray, seen)
+    call plain_push(geometry_of(model), motion_of(model), &
+                    reshape(real([1.0_dp, model%kappan, model%kappati, 0.0_dp], wp), [4, 1]), stage, 1, size(first), &
+                    x, cells, zonal, largest, astray, seen)
     associate (s => state_after(stage))
       after = [(marker_t(x(i, s + 1), two_pi*x(i, s + 2), two_pi*x(i, s + 3), x(i, s + 4), x(i, s + 5), first(i)%mu), &
                 i=1, size(first))]
