@@ -35,7 +35,7 @@ contains
     type(deck_t) :: shown
     type(error_t) :: on_any_ranks
     type(sizing_t) :: sizing
-    integer :: ranks
+    integer :: ranks, k
 
     call arguments%expect("a deck", "--ranks --threads --ranks-per-node --memory --json", .true., error)
     sizing%threads = arguments%count("--threads", usual_threads(), error)
@@ -63,7 +63,9 @@ contains
       return
     end if
     shown = problem%deck
-    if (allocated(problem%equilibrium_path)) call shown%set_text("equilibrium", real_path(problem%equilibrium_path))
+    do k = 1, size(problem%files)
+      call shown%set_text(problem%files(k)%key, real_path(problem%files(k)%path))
+    end do
     call world%say(namelist_text(shown, .false.)//newline)
     call say_problem(world, problem)
     call say_times(world, problem)

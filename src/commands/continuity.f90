@@ -145,6 +145,10 @@ contains
           call error%refuse(deck%place(deck%values(k)%line)//"the equilibrium differs from that of "//path//", "// &
                             "which is "//or_circles(stored%text(key%name))//"; a run cannot continue in another")
           return
+        else if (key%name == "profiles") then
+          call error%refuse(deck%place(deck%values(k)%line)//"the profiles differ from those of "//path//", which "// &
+                            "has "//stored%spelled(k)//"; a run cannot continue with others")
+          return
         else if (key%role == plasma) then
           why = "a run cannot continue with another grid or plasma"
         else if (key%role == branch .and. .not. branching) then

@@ -5,7 +5,6 @@ module gs_results
   use gs_continuity, only: branch_from, origin_of
   use gs_deck, only: deck_t
   use gs_earlier_run, only: earlier_run_t, none, recorded_text, survey
-  use gs_equilibrium_file, only: copy_stem
   use gs_errors, only: error_t
   use gs_files, only: file_bytes, make_directories, paths_matching, publish, real_path, remove_files, set_aside, &
                       try_file, write_draft, write_text
@@ -26,6 +25,7 @@ module gs_results
   use gs_scratch_file, only: scratch_file_t
   use gs_simulation, only: simulation_t
   use gs_snapshot, only: snapshot_bytes, write_snapshot
+  use gs_table_file, only: file_keys
   use gs_text, only: only_if, str, string_t
   implicit none (type, external)
   private
@@ -239,9 +239,9 @@ contains
     integer :: i
 
     call self%note_row(sim)
-    if (allocated(sim%equilibrium_bytes)) then
-      call write_text(self%path(sim%settings%equilibrium), sim%equilibrium_bytes, error)
-    end if
+    do i = 1, size(sim%files)
+      if (.not. error%raised()) call write_text(self%path(sim%deck%text(sim%files(i)%key)), sim%files(i)%bytes, error)
+    end do
     if (.not. error%raised()) call write_draft(self%path("input.nml"), self%deck_text, error)
     if (.not. error%raised()) then
       call draft_history(self%path("history.h5"), self%deck_text, cautions_of(sim), sim%plasma, sim%grid, &
@@ -267,7 +267,9 @@ contains
     call publish(self%path("history.h5"), .false., error)
     call publish(self%path("input.nml"), .false., error)
     call self%save_tracers(sim, error)
-    if (.not. error%raised()) call self%remove_copies_but(sim%settings%equilibrium)
+    do i = 1, size(file_keys)
+      if (.not. error%raised()) call self%remove_copies_but(trim(file_keys(i)), sim%deck%text(trim(file_keys(i))))
+    end do
     if (.not. error%raised()) call self%hold_room(sim)
     self%history_due = now() + history_seconds
   end subroutine take_over
@@ -292,14 +294,14 @@ contains
                    str(self%first_step)//only_if(len(kept) > 0, "; what it wrote is kept as"//kept))
   end subroutine set_killed_run_aside
 
-  !> The copy of the equilibrium goes with the run that is replaced.
-  subroutine remove_copies_but(self, own)
+  !> The copy of a key's file goes with the run that is replaced.
+  subroutine remove_copies_but(self, key, own)
     class(results_t), intent(in) :: self
-    character(*), intent(in) :: own
+    character(*), intent(in) :: key, own
     type(string_t), allocatable :: paths(:)
     integer :: i
 
-    allocate (paths, source=paths_matching(self%path(copy_stem), repeat("[0-9a-f]", 16)//".h5"))
+    allocate (paths, source=paths_matching(self%path(key//"-"), repeat("[0-9a-f]", 16)//".h5"))
     do i = 1, size(paths)
       associate (name => paths(i)%text(index(paths(i)%text, "/", back=.true.) + 1:))
         if (name /= own .and. index(self%earlier%deck, "'"//name//"'") > 0) call remove_files(paths(i)%text, "")

@@ -6,7 +6,7 @@ module gs_sizing
   use gs_json, only: json_t
   use gs_kinds, only: dp, i8
   use gs_problem, only: problem_t
-  use gs_species, only: ions
+  use gs_species, only: ions, markers_a_cell
   use gs_text, only: bytes_text, counted, grouped, lower, newline, only_if, str
   implicit none (type, external)
   private
@@ -68,7 +68,9 @@ contains
     do while (too_large - fits > 1)
       middle = (fits + too_large)/2
       trial%settings%micell = middle
-      trial%species(ions)%count = trial%grid%marker_count(middle)
+      associate (each => trial%species(:size(trial%plasma%ions)))
+        each%count = trial%grid%marker_count(1)*markers_a_cell(trial%settings, each%number)
+      end associate
       if (within_limits(trial%settings, trial%plasma, trial%grid, self%cut)) then
         if (self%need(trial) <= self%memory) fits = middle
       end if

@@ -25,8 +25,8 @@ module gs_deck
     type(value_t), allocatable :: values(:)
     type(string_t), allocatable :: warnings(:)
   contains
-    procedure :: whole => whole_value, number, list, text, is_set, given, sound, quoted, spelled, set, set_text
-    procedure :: default_to, unset, place, find, switched_off
+    procedure :: whole => whole_value, number, list, numbers, text, is_set, given, sound, quoted, spelled, set
+    procedure :: set_text, default_to, unset, place, find, switched_off
   end type deck_t
 
 contains
@@ -80,6 +80,14 @@ contains
 
     list = nint(self%values(self%find(name))%numbers)
   end function list
+
+  pure function numbers(self, name)
+    class(deck_t), intent(in) :: self
+    character(*), intent(in) :: name
+    real(dp), allocatable :: numbers(:)
+
+    numbers = self%values(self%find(name))%numbers
+  end function numbers
 
   pure function text(self, name)
     class(deck_t), intent(in) :: self

@@ -6,7 +6,7 @@ module gs_key
   private
   public :: number_text
 
-  integer, parameter, public :: whole = 1, real_number = 2, whole_list = 3, free_text = 4, choice = 5
+  integer, parameter, public :: whole = 1, real_number = 2, whole_list = 3, free_text = 4, choice = 5, real_list = 6
   integer, parameter, public :: longest_list = 256
 
   !> A `plasma` key defines the grid or the markers, and a run's state cannot follow a change of it. A `branch` key
@@ -26,7 +26,7 @@ module gs_key
     integer :: kind = real_number, role = ordinary
     real(dp) :: low = -unbounded, high = unbounded
   contains
-    procedure :: allowed, is_text
+    procedure :: allowed, is_text, is_list, is_real
   end type key_t
 
   type, public :: key_table_t
@@ -53,8 +53,8 @@ contains
     key%kind = kind
     key%default = default
     key%help = help
-    if (kind /= real_number) key%low = -huge(1)
-    if (kind /= real_number) key%high = huge(1)
+    if (.not. key%is_real()) key%low = -huge(1)
+    if (.not. key%is_real()) key%high = huge(1)
     if (present(low)) key%low = as_real(low)
     if (present(high)) key%high = as_real(high)
     if (present(role)) key%role = role
@@ -122,6 +122,18 @@ contains
     is_text = self%kind == free_text .or. self%kind == choice
   end function is_text
 
+  elemental logical function is_list(self)
+    class(key_t), intent(in) :: self
+
+    is_list = self%kind == whole_list .or. self%kind == real_list
+  end function is_list
+
+  pure logical function is_real(self)
+    class(key_t), intent(in) :: self
+
+    is_real = self%kind == real_number .or. self%kind == real_list
+  end function is_real
+
   !> The allowed values in words.
   pure function allowed(self) result(text)
     class(key_t), intent(in) :: self
@@ -145,7 +157,7 @@ contains
     integer, intent(in) :: kind
     character(:), allocatable :: text
 
-    if (kind == real_number) then
+    if (kind == real_number .or. kind == real_list) then
       text = str(number)
     else
       text = str(nint(number, i8))

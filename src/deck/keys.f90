@@ -1,6 +1,7 @@
 !> The table of keys. It gives the defaults, the checks, the output of `defaults` and docs/keys.md.
 module gs_keys
-  use gs_key, only: branch, choice, free_text, ignored, key_table_t, lacking, plasma, real_number, whole, whole_list
+  use gs_key, only: branch, choice, free_text, ignored, key_table_t, lacking, plasma, real_list, real_number, whole, &
+                    whole_list
   use gs_kinds, only: dp
   implicit none (type, external)
   private
@@ -90,10 +91,12 @@ contains
     call t%add("nbound", whole, "4", "rings over which charge tapers at each wall; 0, the default of a zonal "// &
                "perturbation, also makes gradients uniform", 0, 16384, plasma)
     t%group = "Plasma"
+    call t%add("profiles", free_text, "", "a file of `gyroshift-post shot`, which sets the species, their "// &
+               "densities, temperatures and gradients", role=plasma)
     call t%add("aion", real_number, "1.0", "ion mass in proton masses", 1.0e-4_dp, 1000, plasma)
     call t%add("qion", real_number, "1.0", "ion charge in proton charges", 1.0e-4_dp, 1000, plasma)
     call t%add("kappati", real_number, "6.9", "R0/L_T, the ion temperature gradient", -1000, 1000, branch)
-    call t%add("kappan", real_number, "2.2011", "R0/L_n, the density gradient", -1000, 1000, branch)
+    call t%add("kappan", real_number, "2.2011", "R0/L_n, the electrons' density gradient", -1000, 1000, branch)
     call t%add("tite", real_number, "1.0", "T_i/T_e", 1.0e-6_dp, 1.0e6_dp, plasma)
     call t%add("flow0", real_number, "0.0", "poloidal rotation in v_ti/R0: flow0 + flow1 (r/a) + flow2 (r/a)^2", &
                -1000, 1000, branch)
@@ -114,6 +117,15 @@ contains
   subroutine add_optional_physics_keys(t)
     type(key_table_t), intent(inout) :: t
 
+    t%group = "Impurities"
+    call t%add("impurity_mass", real_list, "", "of up to four more ion species, in proton masses", 1.0e-4_dp, 1000, &
+               plasma)
+    call t%add("impurity_charge", real_list, "", "in proton charges", 1.0e-4_dp, 1000, plasma)
+    call t%add("impurity_density", real_list, "", "over the electrons'; 0 leaves one out", 0, 1, plasma)
+    call t%add("impurity_temperature", real_list, "", "over the main ions' (unset: 1)", 1.0e-4_dp, 1000, plasma)
+    call t%add("impurity_kappan", real_list, "", "their density gradients (unset: kappan)", -1000, 1000, branch)
+    call t%add("impurity_kappat", real_list, "", "their temperature gradients (unset: kappati)", -1000, 1000, branch)
+    call t%add("impurity_micell", whole_list, "", "their markers a cell (unset: micell)", 1, 10000000, plasma)
     t%group = "Kinetic electrons"
     call t%add("nhybrid", whole, "0", "iterations of the hybrid scheme in a stage; 0: adiabatic electrons", &
                high=16, role=plasma, switch="nhybrid")
@@ -130,8 +142,8 @@ contains
     t%group = "Collisions"
     call t%add("tauii", real_number, "-1.0", "above 0, ions collide, and this is a factor on their collision time", &
                role=branch, switch="tauii")
-    call t%add("edensity0", real_number, "0.46e14", "electron density in cm^-3", 1.0e6_dp, 1.0e20_dp, branch, &
-               switch="tauii")
+    call t%add("edensity0", real_number, "0.46e14", "electron density in cm^-3; also for flows in SI", 1.0e6_dp, &
+               1.0e20_dp, branch, switch="tauii")
   end subroutine add_optional_physics_keys
 
   subroutine add_algorithm_keys(t)

@@ -3,7 +3,7 @@
 module gs_reader
   use gs_deck, only: by_default, deck_t, from_command_line
   use gs_errors, only: error_t
-  use gs_key, only: longest_list, whole, whole_list
+  use gs_key, only: longest_list, whole
   use gs_kinds, only: dp
   use gs_scanner, only: comma_token, digits, end_of_group, end_of_text, group_names, name_token, new_scanner, &
                         scanner_t, string_token, token_t, word_token
@@ -213,7 +213,7 @@ contains
     associate (key => deck%table%keys(k), value => deck%values(k))
       if (count == 0) then
         problem = "has no value"
-      else if (allocated(name%subscript) .and. key%kind /= whole_list) then
+      else if (allocated(name%subscript) .and. .not. key%is_list()) then
         problem = "is not a list, and takes no subscript"
       else if (key%is_text()) then
         call read_words(key, tokens(:count), text, problem)

@@ -6,7 +6,7 @@ module gs_settings
   private
   public :: settings_of
 
-  !> What is allocatable may be unset. A switch that is off leaves `nhybrid` and `nptrack` at 0.
+  !> What is allocatable may be unset, and a list empty. A switch that is off leaves `nhybrid` and `nptrack` at 0.
   type, public :: settings_t
     integer :: irun, mstep, ndiag, msnap, trace_events, nptrack, micell, mpsi, mthetamax, mzetamax, nradial_dom, &
                npartdom, nbound, seed, radial_mode, nhybrid, mecell, etrap, ncycle, shift_batch, sort_every, &
@@ -15,9 +15,11 @@ module gs_settings
                 tite, flow(0:2), umax, r0, b0, temperature, amplitude, aelectron, qelectron, kappate, tauii, &
                 edensity0, poisson_rtol, imbalance_seconds, jitter_seconds
     logical :: nonlinear, mode00, fixed_tprofile, trace, track_particles, overlap
-    integer, allocatable :: checkpoint_every, nmode(:), mmode(:)
+    integer, allocatable :: checkpoint_every, nmode(:), mmode(:), impurity_micell(:)
     real(dp), allocatable :: end_time, dt
-    character(:), allocatable :: equilibrium, io_hints, perturbation, kernels, shifter, shift_sync, grid_transport, &
+    real(dp), allocatable, dimension(:) :: impurity_mass, impurity_charge, impurity_density, impurity_temperature, &
+                                           impurity_kappan, impurity_kappat
+    character(:), allocatable :: io_hints, perturbation, kernels, shifter, shift_sync, grid_transport, &
                                  poisson_layout, petsc_options, imbalance_phase
   end type settings_t
 
@@ -47,7 +49,13 @@ contains
     if (deck%is_set("dt")) s%dt = x("dt")
     s%nmode = deck%list("nmode")
     s%mmode = deck%list("mmode")
-    s%equilibrium = deck%text("equilibrium")
+    s%impurity_micell = deck%list("impurity_micell")
+    s%impurity_mass = deck%numbers("impurity_mass")
+    s%impurity_charge = deck%numbers("impurity_charge")
+    s%impurity_density = deck%numbers("impurity_density")
+    s%impurity_temperature = deck%numbers("impurity_temperature")
+    s%impurity_kappan = deck%numbers("impurity_kappan")
+    s%impurity_kappat = deck%numbers("impurity_kappat")
     s%io_hints = deck%text("io_hints")
     s%perturbation = deck%text("perturbation")
     s%kernels = deck%text("kernels")

@@ -1,6 +1,6 @@
 !> Turns the words after "key =" into the key's value, or says what is wrong with them.
 module gs_values
-  use gs_key, only: choice, key_t, lacking, longest_list, real_number, whole_list
+  use gs_key, only: choice, key_t, lacking, longest_list
   use gs_kinds, only: dp
   use gs_scanner, only: comma_token, digits, string_token, token_t, unclosed_token
   use gs_text, only: lower, str
@@ -22,7 +22,7 @@ contains
     integer :: i, star, repeats
 
     allocate (numbers(0))
-    if (key%kind /= whole_list .and. size(tokens) > 1) problem = why_several(tokens)
+    if (.not. key%is_list() .and. size(tokens) > 1) problem = why_several(tokens)
     do i = 1, size(tokens)
       if (allocated(problem)) return
       associate (word => tokens(i)%text)
@@ -34,7 +34,7 @@ contains
         if (star < 2 .or. star > 9 .or. verify(word(:max(star - 1, 0)), digits) > 0) star = 0
         repeats = 1
         if (star > 0) read (word(:star - 1), *) repeats
-        if (repeats == 0 .or. (repeats > 1 .and. key%kind /= whole_list)) star = 0
+        if (repeats == 0 .or. (repeats > 1 .and. .not. key%is_list())) star = 0
         call read_number(key, word(star + 1:), number, problem)
         if (size(numbers) + repeats > longest_list .and. .not. allocated(problem)) then
           problem = "has more than "//str(longest_list)//" values"
@@ -80,9 +80,9 @@ contains
       return
     end if
     read (word, *) number
-    if (key%kind /= real_number .and. abs(number - aint(number)) > 0) then
+    if (.not. key%is_real() .and. abs(number - aint(number)) > 0) then
       problem = "is a fraction, but must be a whole number (an integer)"
-    else if (key%kind /= real_number .and. index(word, ".000") == max(len(word) - 3, 1)) then
+    else if (.not. key%is_real() .and. index(word, ".000") == max(len(word) - 3, 1)) then
       if (number > 0 .and. 1000*number <= key%high) problem = "could be thousands or decimals; write a plain integer"
     end if
   end subroutine read_number

@@ -171,8 +171,7 @@ contains
     type(settings_t), intent(in) :: settings
     type(grid_t), intent(in) :: grid
 
-    markers = settings%micell
-    if (settings%nhybrid > 0) markers = max(settings%micell, settings%mecell)
+    markers = maxval([settings%micell, settings%impurity_micell, merge(settings%mecell, 1, settings%nhybrid > 0)])
     markers = markers*(grid%node_count + 1)*grid%plane_count
   end function most_of_a_species
 
@@ -188,7 +187,8 @@ contains
 
     cut = cut_of(settings, ranks)
     if (ranks == 0 .or. cut%domains > grid%plane_count) cut%domains = grid%plane_count
-    per_cell = "micell "//only_if(settings%nhybrid > 0, "mecell ")
+    per_cell = "micell "//only_if(settings%nhybrid > 0, "mecell ")// &
+               only_if(size(settings%impurity_micell) > 0, "impurity_micell ")
     if (grid%mgrid() > most_plane_nodes) then
       call error%refuse(deck%quoted("mpsi mthetamax")//": a plane of "//grouped(int(grid%mgrid(), i8))// &
                         " nodes is past the limit of 2^27")

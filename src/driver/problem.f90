@@ -2,15 +2,18 @@
 module gs_problem
   use gs_clock, only: clock_t
   use gs_collisions, only: markers_in_strip
+  use gs_composition, only: compose
   use gs_cut, only: check_limits, check_patches, check_ranks, size_keys
   use gs_deck, only: by_default, deck_t, from_command_line, new_deck
+  use gs_discharge, only: discharge_t
   use gs_equilibrium, only: circles, equilibrium_t, quadratic
   use gs_errors, only: error_t
   use gs_factory, only: check_shifter_name
   use gs_grid, only: grid_t, new_grid
-  use gs_key, only: ignored, whole_list
+  use gs_key, only: ignored
   use gs_keys, only: deck_keys, most_steps
   use gs_kinds, only: dp, i8
+  use gs_mixture, only: check_mixture, lists_agree, take_keys
   use gs_origin, only: origin_t
   use gs_plasma, only: new_plasma, plasma_t
   use gs_reader, only: check_switched_keys, read_deck, read_override
@@ -26,6 +29,11 @@ module gs_problem
 
   character(*), parameter :: shape_keys = "a a0 a1 q0 q1 q2"
 
+  !> One that a key names. A run keeps a copy, whose name then stands in its deck.
+  type, public :: named_file_t
+    character(:), allocatable :: key, path, bytes  !< its bytes are on rank 0
+  end type named_file_t
+
   type, public :: problem_t
     type(deck_t) :: deck          !< the keys as they were given, for messages and for the record
     type(settings_t) :: settings  !< their values
@@ -35,9 +43,10 @@ module gs_problem
     integer :: electrons = 0      !< their place among those, if they are kinetic
     type(solver_options_t) :: solver_options
     type(origin_t) :: origin
-    character(:), allocatable :: equilibrium_path, equilibrium_bytes  !< of a table; its bytes are on rank 0
+    type(discharge_t), allocatable :: discharge
+    type(named_file_t), allocatable :: files(:)
   contains
-    procedure :: parse_keys, derive, unused_keys, begin_at
+    procedure :: parse_keys, derive, unused_keys, begin_at, path_of
     procedure, private :: check_shape, check_scales, pair_modes, check_modes
     procedure, private :: check_collisions, count_steps, check_tracers
   end type problem_t
@@ -64,6 +73,7 @@ contains
     integer :: i
 
     self%deck = new_deck(deck_keys())
+    self%files = [named_file_t ::]
     self%deck%values%overridden = replaced_by(overrides, self%deck)
     call read_deck(self%deck, path, text, error, recognised)
     if (.not. recognised) return
@@ -85,6 +95,7 @@ contains
     associate (deck => self%deck, s => self%settings, shifter => self%deck%values(self%deck%find("shifter")))
       shifter%text = lower(shifter%text)
       if (deck%text("perturbation") == "zonal") call deck%default_to("nbound", 0.0_dp)
+      if (allocated(self%discharge) .and. deck%sound("a a0 a1")) call take_keys(deck, self%discharge, error, table)
       s = settings_of(deck)
       if (deck%sound("shifter")) call check_shifter_name(deck%place(shifter%line), shifter%text, error)
       call check_transport_name(deck%quoted("grid_transport"), s%grid_transport, error)
@@ -97,12 +108,15 @@ contains
       call check_hints(deck, s, error)
       if (ranks > 0) call check_ranks(deck, s, ranks, error)
       call self%check_shape(shaped, error, table)
+      if (.not. lists_agree(deck, s, error, self%discharge)) return
       if (.not. (shaped .and. deck%sound("qelectron edensity0"))) return
       if (present(table)) then
         self%plasma = new_plasma(s, table)
       else
         self%plasma = new_plasma(s, circles(s))
       end if
+      call compose(self%plasma, s, self%discharge)
+      call check_mixture(deck, self%plasma, error)
       self%grid = new_grid(self%plasma, s%mpsi, s%mthetamax, s%mzetamax)
       self%origin%clock = clock_t(self%plasma%dt)
       if (allocated(s%end_time)) call self%count_steps(error)
@@ -135,7 +149,7 @@ contains
     do i = 1, size(overrides)
       call read_override(trial, overrides(i)%text, reported_later)
     end do
-    replaced = trial%values%line /= by_default .and. trial%table%keys%kind /= whole_list
+    replaced = trial%values%line /= by_default .and. .not. trial%table%keys%is_list()
   end function replaced_by
 
   !> Sets mstep by end_time, unless mstep alone is an override.
@@ -169,6 +183,19 @@ contains
     self%origin = origin
     self%plasma%collided = self%plasma%collided .or. origin%collided
   end subroutine begin_at
+
+  !> Of the file that a key names; empty if it names none.
+  pure function path_of(self, key) result(path)
+    class(problem_t), intent(in) :: self
+    character(*), intent(in) :: key
+    character(:), allocatable :: path
+    integer :: k
+
+    path = ""
+    do k = 1, size(self%files)
+      if (self%files(k)%key == key) path = self%files(k)%path
+    end do
+  end function path_of
 
   !> `shaped` says whether a grid can be made.
   subroutine check_shape(self, shaped, error, table)

@@ -17,9 +17,10 @@ module gs_resolution
   !> Of a converged growth rate: the error that is allowed, and that at which advice aims.
   real(dp), parameter :: allowed = 0.1_dp, advised = 0.08_dp
 
-  integer, parameter :: rings = 1, nodes = 2, planes = 3, step = 4, passes = 5, ion_markers = 6, electron_markers = 7
-  character(9), parameter :: key_names(*) = [character(9) :: "mpsi", "mthetamax", "mzetamax", "dt", "nhybrid", &
-                                             "micell", "mecell"]
+  integer, parameter :: rings = 1, nodes = 2, planes = 3, step = 4, passes = 5, ion_markers = 6, electron_markers = 7, &
+                        impurity_markers = 8
+  character(15), parameter :: key_names(*) = [character(15) :: "mpsi", "mthetamax", "mzetamax", "dt", "nhybrid", &
+                                              "micell", "mecell", "impurity_micell"]
 
 contains
 
@@ -31,7 +32,8 @@ contains
     type(species_t), intent(in) :: species(:)
     real(dp) :: steepest
 
-    steepest = maxval(abs([species%temperature_gradient, species%density_gradient]))
+    steepest = maxval(max(abs(species%temperature_gradient), abs(species%density_gradient)) &
+                      *min(2*abs(species%charge_density), 1.0_dp))  ! a trace drives nothing
     call check_step(deck, plasma, steepest)
     if (settings%nhybrid > 0) call check_substep(deck, settings, plasma, grid, species(size(species)))
     if (plasma%zonal_start) then
@@ -53,7 +55,8 @@ contains
     real(dp), intent(in) :: steepest
     real(dp) :: longest
 
-    longest = 1/max(5.0_dp, 2*sqrt(3.5_dp + 2/plasma%tau), steepest*max(1.0_dp, 0.5_dp/sqrt(plasma%tau)))
+    longest = 1/max(5.0_dp, 2*sqrt(3.5_dp + 2/plasma%tau), steepest*max(1.0_dp, 0.5_dp/sqrt(plasma%tau))) &
+              /maxval(plasma%ions%speed()*sqrt(plasma%ions%hottest()))
     if (plasma%dt <= longest) return
     call append(deck%warnings, "the time step, "//rounded(plasma%dt, 3)//" R0/v_ti, is too coarse for the physics"// &
                 only_if(plasma%tau < 0.7_dp, " at this tite")//"; lower tstep or dt to bring it below "// &
@@ -119,7 +122,7 @@ contains
     real(dp), intent(in) :: steepest
     integer, allocatable :: n(:)
     character(:), allocatable :: advice
-    real(dp) :: given(size(key_names)), keys(size(key_names)), gamma, error
+    real(dp) :: given(size(key_names)), keys(size(key_names)), gamma, error, fastest, noise(2)
     integer :: i, k
 
     allocate (n, source=abs(settings%nmode))
@@ -128,7 +131,13 @@ contains
                   "run each nmode alone")
     end if
     given = [real(dp) :: settings%mpsi, settings%mthetamax, settings%mzetamax, plasma%dt, settings%nhybrid, &
-             settings%micell, merge(settings%mecell, 1, settings%nhybrid > 0)]
+             settings%micell, merge(settings%mecell, 1, settings%nhybrid > 0), 1]
+    fastest = maxval(plasma%ions%speed())
+    noise = [sum(plasma%ions%charge_density**2), 0.0_dp]  ! of the markers that follow micell, and of the others
+    if (size(settings%impurity_micell) > 0) then
+      given(impurity_markers) = minval(settings%impurity_micell)
+      noise = [plasma%ions(1)%charge_density**2, sum(plasma%ions(2:)%charge_density**2)]
+    end if
     gamma = merge(0.06_dp, 0.035_dp, given(passes) > 0)*steepest
     do i = 1, size(n)
       error = combined(errors(given, n(i)))
@@ -142,6 +151,9 @@ contains
         if (k == step .and. keys(k) < given(k)) advice = advice//" dt="//rounded(keys(k), 3)
         if (k /= step .and. keys(k) > given(k)) then
           advice = advice//" "//trim(key_names(k))//"="//str(nint(min(keys(k), 1.0e9_dp)))
+          if (k == impurity_markers) then
+            advice = advice//repeat(","//str(nint(min(keys(k), 1.0e9_dp))), size(settings%impurity_micell) - 1)
+          end if
         end if
       end do
       call append(deck%warnings, "n = "//str(n(i))//" is not resolved: a growth rate near "//rounded(gamma, 2)// &
@@ -159,7 +171,7 @@ contains
       errors(rings) = (0.005_dp + 0.06_dp*gamma)*(k*(plasma%outer_wall - plasma%inner_wall)/keys(rings))**2
       errors(nodes) = (0.1_dp + 0.15_dp*k*plasma%rho)*(k*two_pi*plasma%outer_wall/keys(nodes))**2
       errors(planes) = 0.04_dp*gamma*(two_pi/(q*keys(planes)))**2
-      errors(step) = 0.07_dp*keys(step)**2 + 0.2_dp*keys(step)**5/plasma%tau**3
+      errors(step) = 0.07_dp*(keys(step)*fastest)**2 + 0.2_dp*keys(step)**5/plasma%tau**3
       associate (last => species(size(species)))
         if (last%hybrid .and. .not. last%trapped) then
           errors(step) = errors(step) + 3*gamma*(last%speed()*last%dt*keys(step)/(q*given(step)))**3
@@ -167,7 +179,8 @@ contains
       end associate
       errors(passes) = merge(0.45_dp*gamma*0.05_dp**(max(keys(passes), 1.0_dp) - 1), 0.0_dp, keys(passes) > 0)
       cells = grid%marker_count(1)*product(keys(:planes)/given(:planes))
-      errors(ion_markers) = 8*gamma/sqrt(cells*keys(ion_markers))
+      errors(ion_markers) = 8*gamma*sqrt(noise(1)/(cells*keys(ion_markers)))
+      errors(impurity_markers) = 8*gamma*sqrt(noise(2)/(cells*keys(impurity_markers)))
       errors(electron_markers) = merge(27*gamma/sqrt(cells*keys(electron_markers)), 0.0_dp, keys(passes) > 0)
     end function errors
   end subroutine check_modes

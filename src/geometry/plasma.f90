@@ -15,6 +15,7 @@ module gs_plasma
     type(background_t) :: electrons
     real(dp) :: rho                          !< the main ions' thermal gyroradius, in the middle
     real(dp) :: tau                          !< T_i/(Z T_e) there, for electrons of unit charge
+    real(dp) :: electron_density             !< there, in cm^-3
     real(dp) :: minor_radius, inner_wall, outer_wall
     real(dp) :: flow(0:2)                    !< coefficients of powers of r
     real(dp) :: envelope_centre              !< r_c
@@ -53,6 +54,7 @@ contains
     p%rho = 102*sqrt(settings%aion*settings%temperature)/(settings%qion*settings%b0*settings%r0)
     p%tau = settings%tite/settings%qion
     if (settings%nhybrid > 0) p%tau = -p%tau*settings%qelectron
+    p%electron_density = settings%edensity0
     p%minor_radius = a
     p%inner_wall = a*settings%a0
     p%outer_wall = a*settings%a1

@@ -3,21 +3,17 @@ module gs_equilibrium_file
   use, intrinsic :: ieee_arithmetic, only: ieee_is_finite
   use gs_equilibrium, only: equilibrium_t, tabulated
   use gs_errors, only: error_t
-  use gs_files, only: read_text
   use gs_group, only: group_t
   use gs_h5, only: h5_file_t
   use gs_kinds, only: dp, i8, two_pi
-  use gs_random, only: hash_reals
   use gs_table, only: nodes_t
-  use gs_text, only: grouped, hex, rounded, str
+  use gs_table_file, only: broadcast_numbers, read_bytes, read_dataset
+  use gs_text, only: grouped, rounded, str
   implicit none (type, external)
   private
   public :: read_equilibrium
 
-  !> A run's copy is this, 16 hexadecimal digits of a hash of the numbers, and ".h5".
-  character(*), parameter, public :: copy_stem = "equilibrium-"
-
-  integer, parameter :: least_nodes = 8, most_nodes = 257*256, largest_bytes = 2**22
+  integer, parameter :: least_nodes = 8, most_nodes = 257*256
   character(12), parameter :: profiles(4) = [character(12) :: "q", "g", "I", "polarisation"]
   character(2), parameter :: maps(4) = [character(2) :: "B", "R", "Z", "nu"]
 
@@ -32,22 +28,15 @@ contains
     character(:), allocatable, intent(out) :: copy_name, bytes
     type(error_t), intent(inout) :: error
     type(error_t) :: problem
-    character(:), allocatable :: message
     real(dp), allocatable :: numbers(:)
     type(nodes_t) :: nodes
 
-    bytes = ""
     machine = 0
-    if (world%rank == 0) call read_text(path, largest_bytes + 1, bytes, problem)
-    if (len(bytes) > largest_bytes) call problem%refuse(path//" is no equilibrium file, which has at most 4 MB")
+    call read_bytes(world, "equilibrium", path, bytes, problem)
     if (world%rank == 0 .and. .not. problem%raised()) call read_numbers(path, numbers, machine, problem)
-    call world%share_error(problem)
+    call broadcast_numbers(world, "equilibrium", numbers, copy_name, problem)
     call world%maximum(machine)
     if (.not. problem%raised()) then
-      if (world%rank == 0) message = transfer(numbers, repeat(" ", 8*size(numbers)))
-      call world%broadcast(message, 0)
-      numbers = transfer(message, [0.0_dp])
-      copy_name = copy_stem//hex(hash_reals(0_i8, numbers))//".h5"
       nodes = nodes_of(numbers)
       call check_nodes(nodes, path, problem)
     end if
@@ -79,14 +68,14 @@ contains
                              str(least_nodes)//" of each, and may have "//grouped(int(most_nodes, i8))//" nodes")
     end if
     if (.not. file%error%raised()) then
-      theta = dataset("theta", angles)
-      radius = dataset("radius", surfaces)
+      theta = read_dataset(file, "theta", angles, 1.0e6_dp)
+      radius = read_dataset(file, "radius", surfaces, 1.0e6_dp)
       numbers = [real([angles, surfaces], dp), file%number("minor_radius"), radius(surfaces)]
       do k = 1, size(profiles)
-        numbers = [numbers, dataset(profiles(k), surfaces)]
+        numbers = [numbers, read_dataset(file, profiles(k), surfaces, 1.0e6_dp)]
       end do
       do k = 1, size(maps)
-        numbers = [numbers, dataset(maps(k), angles*surfaces)]
+        numbers = [numbers, read_dataset(file, maps(k), angles*surfaces, 1.0e6_dp)]
       end do
       if (.not. ieee_is_finite(numbers(3))) call file%damaged("its minor_radius is not finite")
       if (any(abs(theta - [(two_pi*k/angles, k=0, size(theta) - 1)]) > 1.0e-5_dp)) then
@@ -102,20 +91,6 @@ contains
     end if
     call file%close()
     call error%adopt(file%error)
-  contains
-    function dataset(name, count) result(values)
-      character(*), intent(in) :: name
-      integer(i8), intent(in) :: count
-      real(dp), allocatable :: values(:)
-
-      allocate (values(count), source=0.0_dp)
-      if (file%rows("/"//trim(name)) /= count) call file%damaged(trim(name)//" does not fit radius and theta")
-      call file%read("/"//trim(name), 0_i8, values)
-      where (.not. ieee_is_finite(values)) values = huge(values)
-      if (all(abs(values) < 1.0e6_dp)) return
-      call file%damaged(trim(name)//" has a value that is not finite, or above a million")
-      values = 0
-    end function dataset
   end subroutine read_numbers
 
   pure type(nodes_t) function nodes_of(numbers) result(nodes)

@@ -1,6 +1,7 @@
 !> history.h5 and tracers.h5, and the copy of both that a checkpoint keeps in a group of its own.
 module gs_history_file
   use, intrinsic :: ieee_arithmetic, only: ieee_quiet_nan, ieee_value
+  use gs_background, only: background_t, main_ion, maxwellian_t
   use gs_errors, only: error_t
   use gs_grid, only: grid_t
   use gs_h5, only: as_double, as_long, h5_file_t
@@ -13,7 +14,7 @@ module gs_history_file
   use gs_plasma, only: plasma_t
   use gs_precision, only: precision_name
   use gs_rows, only: rows_t
-  use gs_text, only: joined, newline, string_t
+  use gs_text, only: joined, newline, only_if, str, string_t
   implicit none (type, external)
   private
   public :: draft_history, draft_tracers, read_history_deck, store_history, restore_history, precision_of
@@ -33,6 +34,7 @@ contains
     type(rows_t), intent(in) :: history
     type(error_t), intent(inout) :: error
     type(h5_file_t) :: file
+    integer :: s
 
     call file%create(path, content, guarded=.true.)
     call describe(file, deck, plasma, history)
@@ -43,10 +45,43 @@ contains
       call file%put("/ring_q", shape(grid%radius), plasma%equilibrium%q(grid%radius), "1", "safety factor")
       call file%attach_scale("/ring_q", 1, "/radius")
     end if
+    if (size(plasma%ions) > 1 .or. size(plasma%electrons%nodes) > 1) then
+      call file%set("/", "edensity0", plasma%electron_density)
+      call store_background(file, "electron_", plasma%electrons, grid)
+      do s = 1, size(plasma%ions)
+        associate (ions => plasma%ions(s))
+          call store_background(file, only_if(ions%number /= main_ion, "impurity"//str(ions%number)//"_"), ions, grid)
+        end associate
+      end do
+    end if
     call store_series(file, "/", history, .not. of_tracers)
     call file%close()
     call error%adopt(file%error)
   end subroutine draft_history
+
+  subroutine store_background(file, prefix, background, grid)
+    type(h5_file_t), intent(inout) :: file
+    character(*), intent(in) :: prefix
+    type(background_t), intent(in) :: background
+    type(grid_t), intent(in) :: grid
+    type(maxwellian_t) :: ring(size(grid%radius))
+
+    ring = background%at(grid%radius)
+    call file%set("/", prefix//"charge", background%charge)
+    call file%set("/", prefix//"mass", background%mass)
+    call store("density", ring%charge_density/background%charge, "n0", "density of the background")
+    call store("temperature", [ring%temperature], "T_i", "temperature of the background")
+    call store("kappan", [ring%density_gradient], "1/R0", "density gradient of the background")
+    call store("kappat", [ring%temperature_gradient], "1/R0", "temperature gradient of the background")
+  contains
+    subroutine store(name, values, units, long_name)
+      character(*), intent(in) :: name, units, long_name
+      real(dp), intent(in), contiguous :: values(:)
+
+      call file%put("/"//prefix//"ring_"//name, shape(values), values, units, long_name)
+      call file%attach_scale("/"//prefix//"ring_"//name, 1, "/radius")
+    end subroutine store
+  end subroutine store_background
 
   !> Likewise.
   subroutine draft_tracers(path, deck, plasma, history, error)

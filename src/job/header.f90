@@ -136,19 +136,34 @@ contains
     type(group_t), intent(in) :: world
     type(problem_t), intent(in) :: problem
     type(class_t) :: class
+    integer :: k
 
     associate (grid => problem%grid, plasma => problem%plasma)
       call say_item(world, "deck", problem%deck%path//": "//trim(merge("nonlinear", "linear   ", plasma%nonlinear))// &
                     ", a/rho = "//rounded(plasma%minor_radius/plasma%rho, 4))
-      if (allocated(problem%equilibrium_path)) then
-        call say_item(world, "shape", "the equilibrium in "//problem%equilibrium_path//" replaces the keys a, "// &
-                      "q0, q1 and q2: a = "//rounded(plasma%minor_radius, 4)//" R0, and q is "// &
+      if (allocated(plasma%equilibrium%table)) then
+        call say_item(world, "shape", "the equilibrium in "//problem%path_of("equilibrium")//" replaces the "// &
+                      "keys a, q0, q1 and q2: a = "//rounded(plasma%minor_radius, 4)//" R0, and q is "// &
                       rounded(plasma%equilibrium%q(plasma%inner_wall), 3)//" and "// &
                       rounded(plasma%equilibrium%q(plasma%outer_wall), 3)//" on the walls")
+      end if
+      if (allocated(problem%discharge)) then
+        associate (s => problem%settings)
+          call say_item(world, "profiles", problem%path_of("profiles")//" gives, in the middle, temperature = "// &
+                        rounded(s%temperature, 4)//", tite = "//rounded(s%tite, 3)//", kappati = "// &
+                        rounded(s%kappati, 3)//" and kappan = "//rounded(s%kappan, 3))
+        end associate
       end if
       call say_item(world, "grid", "mgrid "//grouped(int(grid%mgrid(), i8))//" on "// &
                     counted(grid%last_ring + 1, "ring")//"; "//counted(grid%plane_count, "plane"))
       call say_item(world, "markers", grouped(problem%species(ions)%count))
+      do k = ions + 1, size(plasma%ions)
+        associate (one => problem%species(k))
+          call say_item(world, one%name, grouped(one%count)//" of mass "//rounded(one%mass*problem%settings%aion, 4)// &
+                        " and charge "//rounded(one%charge*problem%settings%qion, 4)//", which carry "// &
+                        rounded(100*one%charge_density, 3)//"% of the ions' charge")
+        end associate
+      end do
       if (problem%electrons > 0) then
         associate (electrons => problem%species(problem%electrons))
           call say_item(world, "electrons", grouped(electrons%count)// &

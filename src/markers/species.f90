@@ -16,7 +16,7 @@ module gs_species
   use gs_text, only: grouped, only_if, rounded, str
   implicit none (type, external)
   private
-  public :: species_of, weight_limit
+  public :: species_of, markers_a_cell, weight_limit
 
   integer, parameter, public :: ions = 1  !< the main ones come first in every list of species
 
@@ -90,9 +90,18 @@ contains
       self%charge_phase = self%push_phase + 2
     end if
     self%dt = plasma%dt
-    self%count = grid%marker_count(settings%micell)
+    self%count = grid%marker_count(markers_a_cell(settings, self%number))
     self%sort_every = settings%sort_every
   end function new_ions
+
+  !> Of the ions with this number.
+  elemental integer function markers_a_cell(settings, number)
+    type(settings_t), intent(in) :: settings
+    integer, intent(in) :: number
+
+    markers_a_cell = settings%micell
+    if (number /= main_ion .and. size(settings%impurity_micell) > 0) markers_a_cell = settings%impurity_micell(number)
+  end function markers_a_cell
 
   !> Of `mecell` electrons a cell, all or so many as are expected to be trapped.
   type(species_t) function new_electrons(settings, plasma, grid) result(self)
