@@ -1,8 +1,10 @@
 """Reads and analyses the output of gyroshift. Times are in R0/v_ti and rates in v_ti/R0."""
 
+from .discharge import Discharge, Population
 from .equilibrium.table import Equilibrium, open_equilibrium
 from .errors import PostError
 from .findings import examine
+from .flows import Flow, mean_flows
 from .growth import ModeFit, fit_mode
 from .noise import EntropyBalance, Noise, entropy_balance, estimate_noise
 from .profiles import Profiles, radial_profiles
@@ -17,12 +19,15 @@ from .zonal import Residual, measure_residual
 
 __version__ = "2.0.0"
 __all__ = [
+    "Discharge",
     "EntropyBalance",
     "Equilibrium",
+    "Flow",
     "MeanChi",
     "ModeFit",
     "ModeStructure",
     "Noise",
+    "Population",
     "PostError",
     "Profiles",
     "RadialSpectrum",
@@ -38,6 +43,7 @@ __all__ = [
     "examine",
     "fit_mode",
     "mean_chi",
+    "mean_flows",
     "measure_residual",
     "mode_structure",
     "open_equilibrium",

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .growth import ModeFit
 
 AS_GIVEN, MARKERS = "as-given", "markers"
@@ -22,11 +24,11 @@ class Converged:
         return max(self.changes, key=lambda name: abs(self.changes[name]))
 
 
-def refinements(deck: Mapping[str, Any]) -> dict[str, dict[str, float]]:
+def refinements(deck: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """The overrides of each run, by the name of what it refines."""
 
-    def doubled(*keys: str) -> dict[str, float]:
-        return {key: 2 * deck[key] for key in keys if key in deck}
+    def doubled(*keys: str) -> dict[str, Any]:
+        return {key: np.multiply(2, deck[key]).tolist() for key in keys if key in deck}
 
     step = "dt" if "dt" in deck else "tstep"
     runs = {
@@ -35,7 +37,7 @@ def refinements(deck: Mapping[str, Any]) -> dict[str, dict[str, float]]:
         "mthetamax": doubled("mthetamax"),
         "mzetamax": doubled("mzetamax"),
         step: {step: deck[step] / 2} | doubled("mstep", "ndiag"),
-        MARKERS: doubled("micell", *["mecell"] * (deck["nhybrid"] > 0)),
+        MARKERS: doubled("micell", "impurity_micell", *["mecell"] * (deck["nhybrid"] > 0)),
     }
     return runs | ({"nhybrid": {"nhybrid": deck["nhybrid"] + 1}} if deck["nhybrid"] > 0 else {})
 

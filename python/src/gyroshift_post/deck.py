@@ -14,6 +14,7 @@ OMITTED = {
     "io_hints": "",
     "benchmark": "none",
     "equilibrium": "",
+    "profiles": "",
     "nhybrid": 0,
     "mecell": 2,
     "ncycle": 5,
@@ -33,7 +34,7 @@ Item = TypeVar("Item")
 
 
 def parse_deck(text: str) -> dict[str, Any]:
-    """The keys' values as int, float or str; those of `nmode` and `mmode` as lists."""
+    """The keys' values as int, float or str; those of `nmode`, `mmode` and the impurities as lists."""
     deck = {}
     for key, spelled in re.findall(r"^ *(\w+) = (.*)$", text, re.MULTILINE):
         try:
@@ -41,6 +42,11 @@ def parse_deck(text: str) -> dict[str, Any]:
         except ValueError as error:
             raise ValueError(f"the deck's {key} = {spelled} cannot be read") from error
     return deck
+
+
+def override(key: str, value: Any) -> str:
+    """As the command line takes it."""
+    return f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}"
 
 
 def with_defaults(deck: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,4 +82,6 @@ def _value(key: str, spelled: str) -> Any:
         return spelled[1:-1].replace("''", "'")
     if key in LIST_KEYS:
         return [int(word) for word in spelled.split(",")]
+    if key.startswith("impurity_"):
+        return [_value("", word.strip()) for word in spelled.split(",")]
     return int(spelled) if spelled.lstrip("+-").isdigit() else float(spelled.lower().replace("d", "e"))

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,37 @@ def read_json(path: Path, *contents: str) -> Json:
         document: Json = json.load(file) if is_object else {}
         _check_label(path, document, contents)
     return document
+
+
+@contextmanager
+def new_hdf5(path: Path, content: str, attributes: Mapping[str, str | float]) -> Iterator[h5py.File]:
+    """It takes its name once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(path.name + ".part")
+    with h5py.File(draft, "w", libver=("v108", "v108"), locking=False) as file:
+        for name, value in {"content": f"gyroshift {content}", "format_version": FORMAT_VERSION, **attributes}.items():
+            file.attrs[name] = np.bytes_(value.encode(errors="replace")) if isinstance(value, str) else value
+        yield file
+    draft.replace(path)
+
+
+def write_array(file: h5py.File, name: str, values: NDArray[Any], units: str, meaning: str) -> h5py.Dataset:
+    """With a checksum, so that damage is noticed."""
+    dataset = file.create_dataset(name, data=values, chunks=values.shape, fletcher32=True)
+    dataset.attrs.update(units=np.bytes_(units), long_name=np.bytes_(meaning))
+    return dataset
+
+
+def users_text(path: Path, megabytes: int) -> str:
+    """Of a file from another code, however an editor has saved it."""
+    with path.open("rb") as source:
+        raw = source.read(megabytes * 2**20 + 1)
+    if len(raw) > megabytes * 2**20:
+        raise PostError(f"{path} is larger than the limit of {megabytes} MB")
+    text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    if not text.strip():
+        raise PostError(f"{path} is empty")
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def attributes_of(file: h5py.File) -> Json:

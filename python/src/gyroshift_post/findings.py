@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .errors import PostError
+from .flows import Flow, mean_flows
 from .growth import ModeFit, fit_mode, fit_series
 from .noise import Noise, estimate_noise
 from .run import Run
@@ -26,6 +27,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     noise: Noise | None = None
     units: Units = OWN  # of the words; the numbers above are always in the program's own
+    flows: list[Flow] = field(default_factory=list)  # only in SI
 
     def mode_rows(self) -> list[list[str]]:
         """A row of MODE_COLUMNS for each mode."""
@@ -71,6 +73,12 @@ def examine(run: Run, window: Window | None = None, units: str = "own") -> Findi
             found.notes += _chi_notes(found.chi, found.units)
     except PostError as error:
         found.notes.append(str(error))
+    if units == "si" and run.nonlinear and run.deck["perturbation"] != "zonal":
+        try:
+            found.flows = mean_flows(run, window)
+            found.notes += _flow_notes(run, found.flows)
+        except PostError as error:
+            found.notes.append(f"no flows in MW: {error}")
     with suppress(PostError):
         found.noise = estimate_noise(run, window)
     return found
@@ -94,6 +102,16 @@ def _chi_notes(chi: MeanChi, units: Units) -> list[str]:
     if chi.samples < FEWEST_SAMPLES:
         notes.append(f"the window is worth only {chi.samples:.1f} independent samples, so the error bar is rough")
     return notes
+
+
+def _flow_notes(run: Run, flows: list[Flow]) -> list[str]:
+    notes = [
+        f"{flow.species}: heat flow {flow.heat:.3g} +- {flow.heat_error:.2g} MW, "
+        f"particle flow {flow.particles:.3g} +- {flow.particles_error:.2g} 1/s"
+        for flow in flows
+    ]
+    where = f"the surfaces around r/a = {run.radius[[0, -1]].mean():.3g}, at edensity0 = {run.number('edensity0'):.3g}"
+    return [*notes, f"these are means over {where} cm^-3; the heat includes the 3T/2 that particles convect"]
 
 
 def _residual_notes(measured: Residual, units: Units) -> list[str]:

@@ -6,9 +6,10 @@ from .run import Run
 
 
 def geodesic_acoustic_frequency(run: Run) -> float:
-    """Sugama and Watanabe's expansion, on the middle ring."""
+    """Sugama and Watanabe's expansion, on the middle ring. In a mixture it is a bound."""
     t = _electron_response(run)
-    return math.sqrt((7 + 4 * t) / 2 * (1 + 2 * (23 + 16 * t + 4 * t**2) / (run.q_middle * (7 + 4 * t)) ** 2))
+    square = (7 + 4 * t) / 2 * (1 + 2 * (23 + 16 * t + 4 * t**2) / (run.q_middle * (7 + 4 * t)) ** 2)
+    return run.fastest_ion * math.sqrt(square)
 
 
 def highest_frequency(run: Run, mode: int) -> float:

@@ -27,7 +27,7 @@ class Noise:
 
 @dataclass(frozen=True, eq=False)
 class EntropyBalance:
-    """For the ions, each since the first row. `growth` is the sum of the other four."""
+    """For the main ions, each since the first row. `growth` is the sum of the other four."""
 
     time: Reals
     growth: Reals  # of the mean of w^2/2
@@ -43,6 +43,9 @@ def estimate_noise(run: Run, window: Window | None = None) -> Noise:
         raise PostError(f"{run.path} did not start from noise, and only that shows how much noise its markers make")
     rows = rows_to_average(run, "phi_rms", run.phi_rms, window)
     weight = run.weight_rms if run.electron_weight_rms is None else np.fmax(run.weight_rms, run.electron_weight_rms)
+    for impurity in run.backgrounds[1:-1]:
+        counts = min(impurity.share / run.species[0].share, 1)
+        weight = np.fmax(weight, counts * run.recorded(f"{impurity.prefix}weight_rms"))
     per_weight = run.phi_per_weight if run.parent else run.phi_rms[0] / weight[0] if weight[0] else 0
     if run.parent and not run.nonlinear and not per_weight:
         raise PostError(f"the noise of {run.path} is unknown: its filter keeps other modes than at the loading")
@@ -59,8 +62,8 @@ def entropy_balance(run: Run) -> EntropyBalance:
     time, weight = run.time[rows], run.weight_rms[rows]
     if not (weight < NEAR_OVERFLOW**0.5).all():
         raise PostError(f"the squares of the weights of {run.path} are not finite")
-    volume = _volume_shares(run)
-    flux = run.number("kappan") * run.recorded("particle_flux")[rows] + run.number("kappati") * run.heat_flux[rows]
+    volume, ions = _volume_shares(run), run.species[0]
+    flux = ions.kappan * run.recorded("particle_flux")[rows] + ions.kappat * run.heat_flux[rows]
     growth, made = (weight**2 - weight[0] ** 2) / 2, integral(time, rate[rows])
     drive = integral(time, flux @ (volume * run.envelope))
     bath = np.zeros_like(time)

@@ -6,11 +6,12 @@ import numpy as np
 
 from .averages import Average, average, rows_to_average
 from .errors import PostError
+from .flows import flows_by_ring
 from .run import Run
 from .series import Reals, Window
+from .species import BY_RING, Species, series_name
 
-WEAKEST_GRADIENT = 0.1  # as a share of the deck's; a flux over a weaker one is no diffusivity
-OF_IONS = ("heat_flux", "particle_flux", "temperature_change", "density_change")
+WEAKEST_GRADIENT = 0.1  # as a share of the steepest; a flux over a weaker one is no diffusivity
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,29 +25,37 @@ class Profiles:
         return self.quantities[name]
 
 
-def radial_profiles(run: Run, window: Window | None = None) -> Profiles:
-    """Averages over a `window` of times, or over the second half of the run."""
+def radial_profiles(run: Run, window: Window | None = None, flows: bool = False) -> Profiles:
+    """Averages over a `window` of times, or over the second half of the run. `flows` adds each species' `heat_flow`
+    in MW and its `particle_flow` a second."""
     time = run.time[rows_to_average(run, "heat_flux", run.heat_flux, window)]
     found, lacking = {}, []
-    for name in (*OF_IONS, *(f"electron_{name}" for name in OF_IONS if run.chi_e is not None)):
-        try:
-            found[name] = average(run, name, run.recorded(name), window)
-        except PostError as error:
-            lacking.append(str(error))
-    for name, flux, key in (("chi_i", "heat_flux", "kappati"), ("chi_e", "electron_heat_flux", "kappate")):
-        if flux in found and run.number(key):
-            found[name] = _diffusivity(run, found[flux], run.number(key))
-        elif flux in found:
-            lacking.append(f"{name} needs a temperature gradient, and {key} is 0")
+    for species in run.kinetic_species:
+        for name in (species.prefix + series for series in BY_RING):
+            try:
+                found[name] = average(run, name, run.recorded(name), window)
+            except PostError as error:
+                lacking.append(str(error))
+        heat, particles = (found.get(species.prefix + name) for name in BY_RING[:2])
+        chi = series_name(species.name, "chi")
+        if heat and species.kappat.any():
+            found[chi] = _diffusivity(run, species, heat)
+        elif heat:
+            key = {"ions": "kappati", "electrons": "kappate"}.get(species.name, "impurity_kappat")
+            lacking.append(f"{chi} needs a temperature gradient, and {key} is 0")
+        if flows and heat and particles:
+            for name, values in zip(("heat_flow", "particle_flow"), flows_by_ring(run, species), strict=True):
+                found[species.prefix + name] = average(run, species.prefix + name, values, window)
     flow = run.gyroradius * run.zonal_gradient
     found["zonal_flow"] = average(run, "zonal_gradient", flow, window)
     found["shearing_rate"] = average(run, "zonal_gradient", _shearing_rate(run, flow), window)
     return Profiles(run.radius, found, (float(time[0]), float(time[-1])), lacking)
 
 
-def _diffusivity(run: Run, flux: Average, gradient: float) -> Average:
-    envelope = np.where(run.envelope >= WEAKEST_GRADIENT, run.envelope, np.nan)
-    per_flux = run.minor_radius / (run.gyroradius**2 * gradient * envelope)
+def _diffusivity(run: Run, species: Species, flux: Average) -> Average:
+    gradient = species.kappat * run.envelope
+    gradient = np.where(np.abs(gradient) >= WEAKEST_GRADIENT * np.abs(species.kappat).max(), gradient, np.nan)
+    per_flux = run.minor_radius / (run.gyroradius**2 * gradient)
     return Average(flux.mean * per_flux, flux.error * np.abs(per_flux), flux.window)
 
 

@@ -1,6 +1,6 @@
 """A run's output directory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from .files import (
     reading,
 )
 from .series import Integers, Reals
+from .species import BY_RING, IMPURITIES, Species, stored_species, uniform_species
 
 DIMENSIONS = {
     "time": ("time",),
@@ -55,6 +56,11 @@ DIMENSIONS = {
     "entropy_rate": ("time",),
     "spectrum_n": ("spectrum_n",),
     "phi_spectrum": ("time", "spectrum_n"),
+}
+OF_IMPURITIES = {
+    f"{name}_{series}": ("time", "radius") if series in BY_RING else ("time",)
+    for name in IMPURITIES
+    for series in (*BY_RING, "chi", "weight_rms")
 }
 COUNTS = ("step", "markers", "mode_n", "mode_m", "spectrum_n")
 # Older files lack some series, and a run without kinetic electrons has none of theirs.
@@ -108,6 +114,8 @@ class Run:
     phi_per_weight: float | None = None  # of a branch: phi_rms/weight_rms when the markers were loaded
     ring_q: Reals | None = None  # only with an equilibrium file; `q` is always there
     cautions: tuple[str, ...] = ()  # the warnings of its header, what it has earned since, and a failed verdict
+    of_impurities: dict[str, Reals] = field(default_factory=dict)  # their series, such as "impurity1_heat_flux"
+    backgrounds: tuple[Species, ...] = ()  # only with profiles or impurities; `species` is always there
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {len(self.time)} rows, n = {self.mode_n.tolist()}>"
@@ -148,6 +156,21 @@ class Run:
         name = str(self.deck.get("equilibrium", ""))
         return open_equilibrium(self.path / Path(name).name) if name else None
 
+    @cached_property
+    def species(self) -> tuple[Species, ...]:
+        """The main ions, any impurities, and the electrons, whether those are kinetic or not."""
+        with reading(self.path / "history.h5"):
+            return self.backgrounds or uniform_species(self.number, len(self.radius))
+
+    @property
+    def kinetic_species(self) -> tuple[Species, ...]:
+        return self.species if self.chi_e is not None else self.species[:-1]
+
+    @property
+    def fastest_ion(self) -> float:
+        """Its thermal speed, in v_ti."""
+        return max((one.speed for one in self.backgrounds[:-1]), default=1.0)
+
     @property
     def envelope(self) -> Reals:
         """S, the share of the deck's gradients that each ring has."""
@@ -172,7 +195,7 @@ class Run:
 
     def recorded(self, name: str) -> Reals:
         """A series that an older program did not write. It is NaN in the rows of such a program."""
-        values = getattr(self, name)
+        values = self.of_impurities.get(name) if name in OF_IMPURITIES else getattr(self, name)
         if values is None or (values.size and np.isnan(values).all()):
             raise PostError(
                 f"{self.path} has no {name}, which an older gyroshift did not record; run it again, or continue it"
@@ -194,11 +217,16 @@ def open_run(path: PathLike) -> Run:
     history = file_of_run(path, "history.h5")
     with open_hdf5(history, "history") as file:
         arrays = _read_series(file)
-        units = {name: as_text(file[name].attrs.get("units", "")) for name in DIMENSIONS if name in file}
+        units = {
+            name: as_text(file[name].attrs.get("units", "")) for name in DIMENSIONS | OF_IMPURITIES if name in file
+        }
         attributes = attributes_of(file)
         scales: dict[str, Any] = {name: fields.positive(attributes, name) for name in SCALES}
         deck = parse_deck(fields.text(attributes, "deck"))
         _check_deck(deck)
+        scales["backgrounds"] = stored_species(file, len(arrays["radius"]))
+        if scales["backgrounds"]:
+            deck["edensity0"] = fields.positive(attributes, "edensity0")
         precision = fields.precision(attributes, "mixed")
         cautions = fields.text({"cautions": "", **attributes}, "cautions").splitlines()
         if "parent" in attributes:
@@ -219,7 +247,7 @@ def _read_series(file: h5py.File) -> dict[str, Any]:
     lengths = {dimension: length_of(file, dimension) for dimension in ("time", "mode", "radius")}
     if "phi_spectrum" in file or "spectrum_n" in file:
         lengths["spectrum_n"] = length_of(file, "spectrum_n")
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, dimensions in DIMENSIONS.items():
         if name in NONE_IF_ABSENT and name not in file:
             continue
@@ -228,6 +256,11 @@ def _read_series(file: h5py.File) -> dict[str, Any]:
         arrays[name] = (
             np.full(shape, np.nan) if absent else read_array(file, name, shape, int if name in COUNTS else float)
         )
+    arrays["of_impurities"] = {
+        name: read_array(file, name, tuple(lengths[dimension] for dimension in dimensions), float)
+        for name, dimensions in OF_IMPURITIES.items()
+        if f"{name.partition('_')[0]}_charge" in file.attrs
+    }
     check_rising("time", arrays["time"], 0, fields.LARGEST)
     check_rising("step", arrays["step"], 0, fields.LARGEST_COUNT)
     check_rising("radius", arrays["radius"], fields.SMALLEST, fields.LARGEST)

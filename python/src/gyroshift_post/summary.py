@@ -55,6 +55,11 @@ class Timing:
         """Those that took any time."""
         return {name: time for name, time in self.phases.items() if time.mean and name not in OUTSIDE_THE_LOOP}
 
+    @property
+    def shift_seconds(self) -> float:
+        """A step's, of all species."""
+        return self.phase_seconds(*(name for name in self.phases if name.startswith("shift")))
+
     def phase_seconds(self, *names: str) -> float:
         """A step's, in these phases together."""
         return sum(self.phases[name].mean for name in names if name in self.phases) / self.steps

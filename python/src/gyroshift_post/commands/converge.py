@@ -11,7 +11,7 @@ from typing import Any
 
 from .. import batch
 from ..convergence import AS_GIVEN, extrapolate, refinements
-from ..deck import parse_deck
+from ..deck import override, parse_deck
 from ..errors import PostError
 from ..growth import fit_mode, fit_series
 from .shared import add_out, add_units, print_table, save_csv, shown_in
@@ -34,7 +34,7 @@ def main(arguments: Namespace) -> None:
     deck = _resolved(program, given)
     name = "_".join([arguments.deck.stem, "converge", *arguments.keys]).replace("=", "-").replace("/", "_")
     out, refined = arguments.out or Path("runs") / name, refinements(deck)
-    overrides = {name: [f"{key}={value}" for key, value in keys.items()] for name, keys in refined.items()}
+    overrides = {name: [override(key, value) for key, value in keys.items()] for name, keys in refined.items()}
     lines = {name: [*given, "irun=0", "msnap=0", *keys] for name, keys in overrides.items()}
     runs = batch.complete(lines, out, program, arguments.launcher)
 

@@ -1,7 +1,6 @@
 """Makes the file that a deck names with `equilibrium`, and a picture of its surfaces and q beside it."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -57,8 +56,7 @@ def main(arguments: Namespace) -> None:
         if picture.exists() and picture.samefile(arguments.file):
             raise PostError(f"--out {out} would write over {arguments.file}")
         found = from_geqdsk(arguments.file, arguments.cocos, arguments.edge, nodes)
-        mapped, file_q, warnings = found.mapped, found.file_q, found.warnings
-        table = replace(mapped.equilibrium, machine=(float(found.major_radius), float(found.field)))
+        mapped, table, file_q, warnings = found.mapped, found.table, found.file_q, found.doubts
         notes, flux = {"source": f"G-EQDSK: {arguments.file.name}"}, min(0.95, mapped.labels[-1] ** 2)
         surfaces = {f"{flux:.0%} of the poloidal flux": float(np.interp(flux, mapped.labels**2, table.radius))}
         sense = "clockwise" if found.clockwise else "anticlockwise"
@@ -66,12 +64,6 @@ def main(arguments: Namespace) -> None:
         print(f"signs    psi is in Wb{'' if found.psi_has_two_pi else '/rad'}, phi {sense} from above{convention}")
         print(f"machine  r0={100 * found.major_radius:.5g} b0={1e4 * found.field:.5g}, unless a deck sets others")
         print("q        the file has none" if file_q is None else f"q        within {found.q_error:.2%} of the file's")
-        if found.clockwise is None and not table.is_symmetric:
-            warnings.append(
-                "the file does not name its convention, so phi is assumed to go anticlockwise from above, as in EFIT. "
-                f"If it does not, give --cocos {(found.cocos or 1 + 10 * found.psi_has_two_pi) + 1}: the shape is not "
-                "up-down symmetric, and the ions would drift the other way"
-            )
     for name, radius in {"r/a = 0.5": min(0.5, table.radius[-1]), **surfaces}.items():
         elongation, triangularity, q, shear = table.shape_at(radius)
         q_name = "q95" if name.startswith("95%") else "q"

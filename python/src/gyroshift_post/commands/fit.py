@@ -1,6 +1,6 @@
 """Fits the growth rate and frequency of every mode of each run. A nonlinear run also gets its time-averaged chi_i,
-and one that starts from a zonal flow its residual. Runs that differ only in their seed get a common mean. Writes
-fit.csv, fit.png, chi.png for nonlinear runs, and with --against scan.png."""
+and with --units si its heat flows in MW; one that starts from a zonal flow gets its residual. Runs that differ only in
+their seed get a common mean. Writes fit.csv, fit.png, chi.png for nonlinear runs, and with --against scan.png."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
@@ -14,6 +14,7 @@ from ..findings import MODE_COLUMNS, Findings, examine
 from ..run import Run, open_run
 from ..scan import Scan, scan_against, settings_of, value_of
 from ..series import Window
+from ..species import PREFIXES
 from .shared import (
     add_out,
     add_units,
@@ -119,6 +120,10 @@ def _csv_rows(found: Findings, key: str | None) -> list[dict[str, object]]:
     if chi := found.chi:
         of_run.update(chi_i=chi.mean, chi_i_error=chi.error, chi_i_peak=chi.peak)
         of_run.update(chi_t_start=chi.window[0], chi_t_end=chi.window[1], chi_i_rising=int(chi.rising))
+    for flow in found.flows:
+        prefix = PREFIXES[flow.species]
+        of_run |= {f"{prefix}heat_flow_MW": flow.heat, f"{prefix}heat_flow_MW_error": flow.heat_error}
+        of_run |= {f"{prefix}particle_flow": flow.particles, f"{prefix}particle_flow_error": flow.particles_error}
     if residual := found.residual:
         of_run.update(residual=residual.residual, gam_frequency=residual.frequency, zonal_caution=residual.caution)
     if found.units.name != "own":

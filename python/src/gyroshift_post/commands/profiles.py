@@ -1,5 +1,5 @@
 """Draws against the radius, with error bars: chi, the particle flux, the changes in temperature and density, the zonal
-flow and its shearing rate."""
+flow and its shearing rate; and with --units si the flows of heat and particles through each surface."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -18,7 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     run = open_run(arguments.run)
-    units, measured = shown_in(run, arguments.units), radial_profiles(run, window_of(arguments))
+    units = shown_in(run, arguments.units)
+    measured = radial_profiles(run, window_of(arguments), flows=units.name == "si")
     print(f"means over t = {units.span(*measured.window)} {units.time.text}")
     if not run.nonlinear:
         print("the run is linear, so the profiles' shapes mean something and their sizes do not")

@@ -109,7 +109,9 @@ def _turbulence(run: Run, window: Window | None, units: Units) -> Iterator[tuple
     groups: dict[str, Callable[[], Iterable[tuple[str, Picture]]]] = {
         "spectrum": lambda: spectrum.from_history(toroidal_spectrum(run, window), units),
         "spectrum-radial": lambda: spectrum.from_snapshot(run, units) if run.snapshots else [],
-        "profiles": lambda: [("profiles", profiles(radial_profiles(run, window), units))] if run.nonlinear else [],
+        "profiles": lambda: (
+            [("profiles", profiles(radial_profiles(run, window, units.name == "si"), units))] if run.nonlinear else []
+        ),
         "noise": lambda: [("noise", markers.signal_and_noise(estimate_noise(run, window), units))],
         "entropy": lambda: [("entropy", markers.entropy(entropy_balance(run), units))],
         "orbits": lambda: [("orbits", tracers.picture_of(run, units))] if (run.path / "tracers.h5").exists() else [],

@@ -4,7 +4,7 @@ The sign of psi and the direction of the current change the plasma only into its
 Two things matter: whether psi includes 2 pi, which the file's q and current show; and the toroidal field's sense.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..series import Reals
 from .boozer import USUAL_NODES, Mapped, tabulate
 from .contours import FluxMap
 from .geqdsk_file import COCOS_NUMBERS, GeqdskFile, read_geqdsk
+from .table import Equilibrium
 
 AGREEMENT = 0.15  # within which the file's q or current shows the scale of psi
 SCALES = {1.0: "per radian", 2 * np.pi: "whole"}
@@ -30,7 +31,21 @@ class Converted:
     psi_has_two_pi: bool
     clockwise: bool | None  # whether phi goes so from above; None if nothing says, and it is taken not to
     file_q: Reals | None  # on the table's surfaces
+    pressure: Reals  # likewise, in Pa
     warnings: list[str]
+
+    @property
+    def table(self) -> Equilibrium:
+        return replace(self.mapped.equilibrium, machine=(float(self.major_radius), float(self.field)))
+
+    @property
+    def doubts(self) -> list[str]:
+        """The warnings, and one if the direction of the field matters and is not known."""
+        return self.warnings + (self.clockwise is None and not self.table.is_symmetric) * [
+            "the file does not name its convention, so phi is assumed to go anticlockwise from above, as in EFIT. "
+            f"If it does not, give --cocos {(self.cocos or 1 + 10 * self.psi_has_two_pi) + 1}: the shape is not "
+            "up-down symmetric, and the ions would drift the other way"
+        ]
 
     @property
     def q_error(self) -> float:
@@ -72,7 +87,8 @@ def from_geqdsk(
         warnings.append(f"the file's signs are those of COCOS {found}, not {said}; that only mirrors the plasma")
     file_q = None if file.q is None else _file_q(file.q, mapped.labels)
     field = abs(file.fpol[0]) / flux.axis[0]
-    converted = Converted(mapped, flux.axis[0], field, found, scale > 1, clockwise, file_q, warnings)
+    pressure = np.interp(mapped.labels**2, np.linspace(0, 1, len(file.pressure)), file.pressure)
+    converted = Converted(mapped, flux.axis[0], field, found, scale > 1, clockwise, file_q, pressure, warnings)
     if converted.q_error > 0.03:
         warnings.append(f"q differs from the file's by up to {converted.q_error:.0%}; the table's follows psi and fpol")
     return converted

@@ -14,9 +14,10 @@ from scipy import ndimage
 from scipy.interpolate import RectBivariateSpline
 
 from ..errors import PostError
+from ..files import users_text
 from ..series import Reals
 
-LARGEST_BYTES, FEWEST_POINTS = 64 * 2**20, 16
+LARGEST_MEGABYTES, FEWEST_POINTS = 64, 16
 COCOS_NUMBERS = (*range(1, 9), *range(11, 19))
 
 # Numbers may touch, so an exponent ends where the next number can begin. Fortran drops the E of a long exponent.
@@ -37,6 +38,7 @@ class GeqdskFile:
     axis: tuple[float, float]
     ends: tuple[float, float]  # psi on the axis and on the boundary
     fpol: Reals
+    pressure: Reals
     q: Reals | None
     current: float
     bcentr: float
@@ -58,7 +60,7 @@ def read_geqdsk(path: Path) -> GeqdskFile:
             f"{path} is not G-EQDSK, or is truncated or damaged: a grid of {nr} by {nz} needs {before_q + nr:,} "
             f"numbers, and after {len(numbers):,} {where}"
         )
-    header, fpol, _, psi, q, rest = np.split(numbers, [20, 20 + nr, 20 + 4 * nr, before_q, before_q + nr])
+    header, fpol, profiles, psi, q, rest = np.split(numbers, [20, 20 + nr, 20 + 4 * nr, before_q, before_q + nr])
     if q.size and not abs(q[-1]) < 1e30:  # as at an X-point
         q[-1] = q[-2]
     for name, values in {"header": header[[0, 1, 3, 4, 5, 6, 7, 8, 10]], "fpol": fpol, "q": q}.items():
@@ -82,19 +84,16 @@ def read_geqdsk(path: Path) -> GeqdskFile:
     ends, warnings = _settle_copies(header, RectBivariateSpline(r, z, psi), axis, _boundary(rest))
     declared = [int(number) for number in _DECLARED.findall(f"{title} {trailer}")] + [2] * ("CHEASE" in title.upper())
     cocos = next((number for number in declared if number in COCOS_NUMBERS), None)
-    return GeqdskFile(r, z, psi, axis, ends, fpol, q if q.any() else None, header[10], header[9], cocos, warnings)
+    current, bcentr = header[10], header[9]
+    return GeqdskFile(
+        r, z, psi, axis, ends, fpol, profiles[:nr], q if q.any() else None, current, bcentr, cocos, warnings
+    )
 
 
 def _text_of(path: Path) -> tuple[str, str, int]:
     """The title, what follows it, and the lines before that."""
-    with path.open("rb") as source:
-        raw = source.read(LARGEST_BYTES + 1)
-    if len(raw) > LARGEST_BYTES:
-        raise PostError(f"{path} is larger than the limit of 64 MB")
-    text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
-    if not text.strip():
-        raise PostError(f"{path} is empty")
-    blank, title, body = re.split(r"([^\n]*\S[^\n]*)\n?", re.sub(r"\r\n?", "\n", text), maxsplit=1)
+    text = users_text(path, LARGEST_MEGABYTES)
+    blank, title, body = re.split(r"([^\n]*\S[^\n]*)\n?", text, maxsplit=1)
     return title, body, blank.count("\n") + 1
 
 

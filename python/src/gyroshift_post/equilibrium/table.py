@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import h5py
 import numpy as np
 from scipy.interpolate import CubicSpline
 
 from .. import fields
-from ..files import FORMAT_VERSION, PathLike, attributes_of, length_of, open_hdf5, read_array
+from ..files import PathLike, attributes_of, length_of, new_hdf5, open_hdf5, read_array, write_array
 from ..series import Reals
 
 LEAST_NODES, MOST_NODES = 8, 257 * 256  # in src/io/equilibrium_file.f90
@@ -77,25 +76,18 @@ class Equilibrium:
         return np.asarray(inner + (x - k) * (outer - inner))
 
     def save(self, path: Path, notes: Mapping[str, str | float]) -> None:
-        """With checksums, so that damage is noticed. The notes become attributes that the program does not read."""
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(path.name + ".part")
-        with h5py.File(draft, "w", libver=("v108", "v108"), locking=False) as file:
-            labels = {"content": "gyroshift equilibrium", "format_version": FORMAT_VERSION, **notes}
-            labels |= dict(zip(MACHINE, self.machine or (), strict=False))
-            for name, value in {**labels, "minor_radius": float(self.minor_radius)}.items():
-                file.attrs[name] = np.bytes_(value.encode(errors="replace")) if isinstance(value, str) else value
+        """The notes become attributes that the program does not read."""
+        labels = {**notes, **dict(zip(MACHINE, self.machine or (), strict=False))}
+        with new_hdf5(path, "equilibrium", {**labels, "minor_radius": float(self.minor_radius)}) as file:
             scales = {"radius": ("a", "root of the toroidal flux"), "theta": ("rad", "Boozer's poloidal angle")}
             values = {"radius": self.radius, "theta": self.theta, **self.datasets}
             for name, (units, meaning) in {**scales, **PROFILES, **MAPS}.items():
-                dataset = file.create_dataset(name, data=values[name], chunks=values[name].shape, fletcher32=True)
-                dataset.attrs.update(units=np.bytes_(units), long_name=np.bytes_(meaning))
+                dataset = write_array(file, name, values[name], units, meaning)
                 if name in scales:
                     dataset.make_scale(name)
                     continue
                 for dimension, scale in zip(dataset.dims, scales, strict=False):
                     dimension.attach_scale(file[scale])
-        draft.replace(path)
 
 
 def open_equilibrium(path: PathLike) -> Equilibrium:

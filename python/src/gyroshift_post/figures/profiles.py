@@ -3,28 +3,30 @@
 from numpy.typing import ArrayLike
 
 from ..profiles import Profiles
-from ..units import Units
+from ..species import PREFIXES, series_name
+from ..units import Unit, Units
 from .physics import FLOW
 from .style import RADIUS, Picture, new_figure
 
-# A panel's title, its symbol, its unit, and the quantities of the ions and of the electrons.
-PANELS = (
-    ("Heat diffusivity", r"$\chi$", "chi", ("chi_i", "chi_e")),
-    ("Particle flux", r"$\Gamma/n$", "speed", ("particle_flux", "electron_particle_flux")),
-    ("Change in temperature", r"$\delta T/T$", "share", ("temperature_change", "electron_temperature_change")),
-    ("Change in density", r"$\delta n/n$", "share", ("density_change", "electron_density_change")),
-    ("Zonal flow", FLOW, "speed", ("zonal_flow",)),
-    ("Shearing rate", r"$\omega_E$", "rate", ("shearing_rate",)),
-)
-
 
 def profiles(measured: Profiles, units: Units) -> Picture:
-    figure, panels = new_figure(3, 2, (4.8, 3.0))
+    shown = [
+        ("Heat diffusivity", r"$\chi$", units.chi, "chi"),
+        ("Particle flux", r"$\Gamma/n$", units.speed, "particle_flux"),
+        ("Change in temperature", r"$\delta T/T$", units.share, "temperature_change"),
+        ("Change in density", r"$\delta n/n$", units.share, "density_change"),
+        ("Zonal flow", FLOW, units.speed, "zonal_flow"),
+        ("Shearing rate", r"$\omega_E$", units.rate, "shearing_rate"),
+    ]
+    if "heat_flow" in measured.quantities:
+        shown.append(("Heat flow, with what is convected", "$P$", Unit("MW", "MW"), "heat_flow"))
+        shown.append(("Particle flow", r"$\dot N$", Unit("1/s", "1/s"), "particle_flow"))
+    figure, panels = new_figure(len(shown) // 2, 2, (4.8, 3.0))
     radius = measured.radius * units.radius.factor
     numbers: dict[str, ArrayLike] = {"radius": radius}
-    for axes, (title, symbol, kind, names) in zip(panels, PANELS, strict=True):
-        unit = getattr(units, kind)
-        for name, species in zip(names, ("ions", "electrons"), strict=False):
+    for axes, (title, symbol, unit, quantity) in zip(panels, shown, strict=True):
+        for species in PREFIXES:
+            name = series_name(species, quantity)
             if name in measured.quantities:
                 mean, error = measured[name].mean * unit.factor, measured[name].error * unit.factor
                 (line,) = axes.plot(radius, mean, label=species)

@@ -58,7 +58,8 @@ def set_heading(figure: Figure, title: str, cautions: Sequence[str] = ()) -> Non
 
 
 def phase_colour(name: str) -> str:
-    return PHASE_COLOURS.get(name, "lightgrey")
+    of_impurity = {"push": "darkgreen", "shift": "darkred", "charge": "navy"}.get(name.partition("_impurity")[0])
+    return PHASE_COLOURS.get(name, of_impurity or "lightgrey")
 
 
 def set_count_axis(axes: Axes, counts: Iterable[int], label: str) -> None:

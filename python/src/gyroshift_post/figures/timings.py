@@ -57,7 +57,7 @@ def scaling(study: Study) -> Figure:
     for index, (label, curve) in enumerate(study.curves.items()):
         colour = f"C{index}"
         _draw(loop, curve, [timing.step_seconds for timing in curve], colour, label)
-        _draw(shift, curve, [timing.phase_seconds("shift", "shift_electrons") for timing in curve], colour)
+        _draw(shift, curve, [timing.shift_seconds for timing in curve], colour)
         _draw(efficiency, curve, [100 * study.efficiency(label, timing) for timing in curve], colour)
     cores = sorted({timing.cores for curve in study.curves.values() for timing in curve})
     first = next(iter(study.curves.values()))[0]

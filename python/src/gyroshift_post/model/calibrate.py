@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import PostError
-from ..fields import flag, group, not_negative, positive, precision, text, whole
+from ..fields import Fields, flag, group, not_negative, positive, precision, text, whole
 from ..files import reading
 from ..run import file_of_run
 from ..series import Reals
@@ -48,7 +48,7 @@ def read_measurement(path: Path, program: str = "gyroshift") -> Measurement:
             deck = {**deck, "shifter_algorithms": {deck["shifter"]: text(summary, "shifter_algorithm")}}
         case = Case({**deck, "mstep": last_step}, *layout, first_step, precision(summary), assembled, nodes)
         seconds, waiting = (
-            {phase: not_negative(group(phases, phase), key) for phase in phases_of(case)} for key in ("mean", "waiting")
+            {phase: _with_impurities(phases, phase, key) for phase in phases_of(case)} for key in ("mean", "waiting")
         )
         loop = positive(summary, "loop_seconds")
         if case.ions.count != summary["markers"]:
@@ -56,6 +56,11 @@ def read_measurement(path: Path, program: str = "gyroshift") -> Measurement:
                 f"{path} counts {summary['markers']} markers, but the input.nml beside it makes {case.ions.count}"
             )
         return Measurement(path.parent, case, loop, seconds, waiting, flag(provenance, "oversubscribed"))
+
+
+def _with_impurities(phases: Fields, phase: str, key: str) -> float:
+    names = [phase, *(name for name in phases if name.startswith(f"{phase}_impurity"))]
+    return sum(not_negative(group(phases, name), key) for name in names)
 
 
 def calibrate(runs: Sequence[Measurement], machine: Machine) -> tuple[Machine, list[str]]:

@@ -89,7 +89,12 @@ class Case:
 
     @property
     def electrons(self) -> Species:
-        return (*self.plan.species, Species(electrons=True))[1]
+        return next((one for one in self.plan.species if one.electrons), Species(electrons=True))
+
+    @property
+    def all_ions(self) -> list[Species]:
+        """With any impurities."""
+        return [one for one in self.plan.species if not one.electrons]
 
     @property
     def markers(self) -> float:

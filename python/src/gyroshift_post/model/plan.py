@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, cast, get_args
 
-from ..deck import deck_text, parse_deck, with_defaults
+from ..deck import deck_text, override, parse_deck, with_defaults
 from ..errors import PostError
 from ..fields import Fields, flag, group, groups, not_negative, positive, real, text, whole
 from ..files import read_json, reading
@@ -36,7 +36,7 @@ class Species:
     radial: tuple[float, ...] = ()
 
     def phase(self, name: str) -> str:
-        """Its own push, shift or charge."""
+        """Its own push, shift or charge. The model counts the impurities' with the main ions'."""
         return f"{name}_electrons" if self.electrons else name
 
 
@@ -79,9 +79,9 @@ def read_deck(path: Path, overrides: Sequence[str] = (), program: str = "gyroshi
             if "plan" in summary and summary.get("input") == resolved:
                 stored = _plan_in(group(summary, "plan"))
     if not stored:
-        for override in overrides:
-            if "=" not in override:
-                raise PostError(f"'{override}' is no override; write key=value")
+        for word in overrides:
+            if "=" not in word:
+                raise PostError(f"'{word}' is no override; write key=value")
         resolved = _check(program, path, *overrides)
     with reading(path):
         keys = with_defaults(parse_deck(resolved.partition("\n/\n")[0]))
@@ -96,7 +96,7 @@ def plan_of(deck: Deck, ranks: int) -> Plan:
     changed = {key: value for key, value in changed.items() if key not in (*OWN_KEYS, *BESIDE_THE_PLAN)}
     if source.stored and source.stored.ranks == ranks and not changed:
         return source.stored
-    overrides = (f"{key}={value}" for key, value in (changed | BESIDE_THE_PLAN).items())
+    overrides = (override(key, value) for key, value in (changed | BESIDE_THE_PLAN).items())
     return _asked_plan(source, *overrides, "--ranks", str(ranks))
 
 
@@ -133,7 +133,7 @@ def _plan_in(plan: Fields) -> Plan:
     )
     species = tuple(
         Species(
-            index > 0,
+            text(one, "name") == "electrons",
             whole(one, "markers", most=2**53),
             whole(one, "steps"),
             whole(one, "deposits"),
@@ -141,7 +141,7 @@ def _plan_in(plan: Fields) -> Plan:
             toroidal=_numbers(one, "toroidal", 0, 1),
             radial=_numbers(one, "radial", 0, 1),
         )
-        for index, one in enumerate(groups(plan, "species"))
+        for one in groups(plan, "species")
     )
     exchanges = tuple((whole(one, "every"), _exchange(one)) for one in plan["exchanges"])
     rest = (whole(plan, "kicks", least=0), positive(plan, "dt"), positive(plan, "stiffness"), flag(plan, "heat_bath"))
@@ -149,6 +149,7 @@ def _plan_in(plan: Fields) -> Plan:
 
 
 def _exchange(one: Fields) -> Exchange:
+    one = {**one, **{key: text(one, key).partition("_impurity")[0] for key in ("phase", "slot")}}
     phase, times, slot = _one_of(one, "phase", PHASES), whole(one, "times"), (text(one, "slot"),)
     ranks = cast(Group, _one_of(one, "group", get_args(Group)))
     given = {"share": 1, "latencies": 1, "cover": 0, **one}

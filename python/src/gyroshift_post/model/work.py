@@ -44,7 +44,10 @@ DIAGONAL_BYTES = 120  # of a node's ten or so entries in the default solver, whi
 def work_of(case: Case, cache_bytes: float) -> Work:
     """For the whole run, on one thread of the busiest rank."""
     ions, electrons = case.ions, case.electrons
-    markers, trapped = (species.count / case.ranks / case.threads for species in (ions, electrons))
+    counts = [species.count / case.ranks / case.threads for species in (*case.all_ions, electrons)]
+    markers, trapped = sum(counts[:-1]), counts[-1]
+    shifts = [_shift(case, one, case.stages * count) for one, count in zip(case.all_ions, counts, strict=False)]
+    grids = len(case.all_ions) * case.stages
     visits, electron_visits = case.stages * markers, STAGES * case.steps * electrons.steps * trapped
     own, held = case.plan.own_nodes, case.plan.held_nodes
     smoothed, nodes = (case.plan.planes * count / case.threads for count in (case.solves * own, case.stages * held))
@@ -56,7 +59,7 @@ def work_of(case: Case, cache_bytes: float) -> Work:
     sorts = [case.multiples_of(species.sort_every) for species in (ions, electrons)]
     return {
         # Each thread deposits on cells of its own, so threads do not shorten the work on cells, until tiles do.
-        "charge": {"marker": visits, "stray": strays, "cell": case.stages * cells * min(1, GRIDS / case.threads)},
+        "charge": {"marker": visits, "stray": strays, "cell": grids * cells * min(1, GRIDS / case.threads)},
         "poisson": dict.fromkeys(TERMS["poisson"], 0.0) | _poisson(case, cache),
         "smooth": {
             "node": 2 * smoothed * case.deck["nonlinear"],
@@ -64,7 +67,7 @@ def work_of(case: Case, cache_bytes: float) -> Work:
         },
         "field": {"node": nodes, "halo": case.stages * held, "rate": nodes * case.hybrid_passes},
         "push": {"marker": visits, "stray": strays, "uncached": visits * missed, "binned": (baths + rows) * markers},
-        "shift": _shift(case, ions, visits),
+        "shift": {term: sum(one[term] for one in shifts) for term in TERMS["shift"]},
         "sort": {"marker": sorts[0] * markers + sorts[1] * trapped},
         # No push follows the last row, so it takes a loop over the ions of its own. Every row takes one over electrons.
         "diagnostics": {"marker": (case.deck["mstep"] % case.deck["ndiag"] == 0) * markers, "electron": rows * trapped},

@@ -1,0 +1,53 @@
+"""What crosses a flux surface, in megawatts and in particles a second."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .averages import average
+from .run import Run
+from .series import Reals, Window
+from .species import Species
+from .units import ELECTRON_VOLT, units_of
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Of one species: the mean over the surfaces of the central fifth between the walls, and over a window of time."""
+
+    species: str
+    heat: float  # in MW: all of the particles' energy, with the 3T/2 that their flow convects
+    heat_error: float
+    particles: float  # a second
+    particles_error: float
+
+
+def flows_by_ring(run: Run, species: Species) -> tuple[Reals, Reals]:
+    """The heat in MW and the particles a second, each as (time, ring)."""
+    units = units_of(run, "si")
+    length, unit_density = run.number("r0") / 100, 1e6 * run.number("edensity0") * -run.species[-1].charge
+    per_flux = unit_density * species.density * units.speed.factor * length**2 * _volume_slope(run)
+    joules = ELECTRON_VOLT * run.number("temperature") * species.temperature
+    particles, heat = (per_flux * run.recorded(species.prefix + name) for name in ("particle_flux", "heat_flux"))
+    return 1e-6 * joules * (heat + 1.5 * particles), particles
+
+
+def mean_flows(run: Run, window: Window | None = None) -> list[Flow]:
+    """Of each kinetic species, over a `window` of times or over the second half of the run."""
+    offset = np.abs(np.linspace(-0.5, 0.5, len(run.radius)))
+    central, found = offset <= max(0.1, offset.min()) + 1e-9, []
+    for species in run.kinetic_species:
+        series = np.stack([flow[:, central].mean(axis=1) for flow in flows_by_ring(run, species)], axis=1)
+        both = average(run, f"{species.prefix}particle_flux", series, window)
+        found.append(Flow(species.name, *map(float, (both.mean[0], both.error[0], both.mean[1], both.error[1]))))
+    return found
+
+
+def _volume_slope(run: Run) -> Reals:
+    """dV/dr on each ring, in R0^2. In Boozer's angles the volume is r (g + I/q)/B^2 dr dtheta dzeta."""
+    slope = 4 * math.pi**2 * run.radius * run.minor_radius
+    if table := run.equilibrium:
+        factor = (table["g"] + table["I"] / table["q"]) * (table["B"] ** -2).mean(axis=1)
+        slope = slope * np.interp(run.radius, table.radius, factor)
+    return np.asarray(slope)

@@ -1,0 +1,1 @@
+"""From the files of a measured discharge to decks."""
