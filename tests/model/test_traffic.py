@@ -16,6 +16,7 @@ SHORT = "mstep=5 overlap=0 msnap=0 checkpoint_every=0"
 FAR = "dt=2.5 q0=100 r0=2000 amplitude=0 nmode=0"
 # The model leaves out the E×B drift across the patches' edges.
 CALM = "amplitude=0.001"
+CARBON = "impurity_mass=12 impurity_charge=6 impurity_density=0.02"
 
 LAYOUTS = [
     (1, 1, ""),
@@ -49,6 +50,7 @@ LAYOUTS = [
     (5, 1, "nradial_dom=5 nonlinear=0 shifter=caf-atom shift_batch=16 poisson_layout=distributed"),
     (6, 1, f"equilibrium={INPUTS / 'd-shape.h5'} nradial_dom=3 nhybrid=1 mecell=8 mstep=2 {CALM}"),
     (4, 1, f"nradial_dom=4 nhybrid=1 mecell=8 tauii=1 mstep=2 {CALM}"),
+    (4, 1, f"profiles={INPUTS / 'profiles.h5'} {CARBON} impurity_micell=3 nradial_dom=2 nhybrid=1 mecell=8 {CALM}"),
 ]
 SINGLE_LAYOUTS = [
     (6, 1, f"nradial_dom=3 nhybrid=1 tauii=1 shifter=mpi-rma shift_batch=16 mstep=2 {CALM}"),
@@ -66,6 +68,9 @@ def assert_same_traffic(summary, case):
     assert case.ions.count == summary["markers"]
     assert case.electrons.count == summary["electrons"]
     assert summary["poisson"]["solver"] == case.solver
+    for phase in ("push", "shift", "charge"):  # the model counts an impurity with the main ions
+        for name, value in summary["phases"].get(f"{phase}_impurity1", {}).items():
+            summary["phases"][phase][name] += value
     counts = {"shift": summary["markers"], "shift_electrons": summary["electrons"]}
     all_bytes = max(sum(summary["phases"][phase]["bytes"] for phase in counts), 1)
     for phase, totals in totals_of(case).items():

@@ -10,7 +10,7 @@ from gyroshift_post import open_run
 from harness import BUILD, INPUTS, ROOT, SMOKE, gyroshift, run
 
 EVERYTHING = ["mstep=2", "nhybrid=1", "ncycle=2", "aelectron=0.01", "paranl=1", "flow1=0.3", "mzetamax=6", "nmode=0"]
-SHAPES = {"circles": [], "table": [f"equilibrium={INPUTS / 'd-shape.h5'}"]}
+SHAPES = {"circles": [], "table": [f"equilibrium={INPUTS / 'd-shape.h5'}", f"profiles={INPUTS / 'profiles.h5'}"]}
 TEXT_BYTES = 4096
 
 

@@ -65,6 +65,7 @@ def test_measured_rates_are_clean_within_a_tenth_and_the_advice_would_do(tmp_pat
         "dt=0.14 tite=0.02",
         "nhybrid=1 mecell=1 mzetamax=4 qelectron=-2",
         "nhybrid=2 etrap=2 ncycle=1",
+        "dt=0.14 impurity_mass=0.2,12 impurity_charge=1,6 impurity_density=0.4,0.05 impurity_micell=1,2 mpsi=8",
     ],
 )
 def test_the_program_and_the_analysis_have_one_rule(tmp_path, keys):

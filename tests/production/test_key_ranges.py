@@ -6,13 +6,14 @@ import re
 from functools import cache
 
 import pytest
-from harness import gyroshift
+from harness import INPUTS, gyroshift
 from production.runs import TINY, errors
 
 #: Sizes and times are cut to what a test can afford.
 MOST = {"mstep": 3, "micell": 3, "mpsi": 40, "mthetamax": 60, "mzetamax": 6, "npartdom": 1, "shift_batch": 999}
 MOST |= {"msnap": 3, "imbalance_seconds": 0.001, "imbalance_rank": 0, "imbalance_thread": 1, "mecell": 3, "ncycle": 3}
-MOST |= {"nradial_dom": 1, "jitter_seconds": 0.001, "end_time": 0.1}
+MOST |= {"nradial_dom": 1, "jitter_seconds": 0.001, "end_time": 0.1, "impurity_micell": 3}
+CARBON = ["impurity_mass=12", "impurity_charge=6", "impurity_density=0.01"]
 
 
 @cache
@@ -43,6 +44,8 @@ def test_random_keys(tmp_path, seed):
             break
         keys = [f"{name}={draw_value(draw, name)}" for name in draw.sample(sorted(ranges()), draw.randint(1, 6))]
         keys += draw.choice([[], ["nonlinear=0"], ["perturbation=zonal"], ["nhybrid=1", "tauii=1"]])
+        if any(key.startswith("impurity") for key in keys):
+            keys = [*draw.choice([[], [f"profiles={INPUTS / 'profiles.h5'}"]]), *CARBON, *keys]
         done = gyroshift("run", TINY, *keys, "--out", tmp_path / str(case), status=None, threads=2, timeout=60)
         assert done.returncode in (0, 1, 2), keys
         assert errors(done.stderr) == done.stderr.splitlines() and bool(done.stderr) == bool(done.returncode), keys

@@ -11,6 +11,7 @@ LARGE_GRID = "mpsi=240 mthetamax=1700 r0=248 mzetamax=2 micell=1 "
 CASES = {
     "markers": (2, "micell=30"),
     "electrons": (2, "micell=10 nhybrid=2 mecell=20 ncycle=1 tauii=1"),
+    "impurities": (2, "micell=10 impurity_mass=12,4 impurity_charge=6,2 impurity_density=0.01,0.1"),
     "planes": (2, LARGE_GRID + "mzetamax=4"),
     "patches": (4, LARGE_GRID + "nradial_dom=4 poisson_layout=distributed"),
     "patches that send their planes": (4, LARGE_GRID + "nradial_dom=2 npartdom=2"),

@@ -1,6 +1,7 @@
 !> Sets up a simulation on one rank, and passes its state to and from the plain implementation. The tests reach into
 !> the marker store and the field's layout only through this module, so a port that changes them adapts it alone.
 module test_fixtures
+  use gs_discharge, only: discharge_t
   use gs_equilibrium, only: equilibrium_t
   use gs_errors, only: error_t
   use gs_group, only: world_group
@@ -34,26 +35,29 @@ module test_fixtures
 contains
 
   !> The deck above, with overrides that are separated by blanks.
-  type(problem_t) function problem_of(overrides, table) result(problem)
+  type(problem_t) function problem_of(overrides, table, discharge) result(problem)
     character(*), intent(in) :: overrides
     type(equilibrium_t), intent(in), optional :: table
+    type(discharge_t), intent(in), optional :: discharge
     type(error_t) :: error
 
+    if (present(discharge)) problem%discharge = discharge
     if (problem%parse_keys("unit test", deck, split(overrides, " "), error)) call problem%derive(1, error, table)
     call expect_no(error)
   end function problem_of
 
   !> The state of step 0, with any key that the test's command line has. The caller releases it.
-  subroutine start(overrides, sim, model, table)
+  subroutine start(overrides, sim, model, table, discharge)
     character(*), intent(in) :: overrides
     type(simulation_t), intent(out) :: sim
     type(model_t), intent(out) :: model
     type(equilibrium_t), intent(in), optional :: table
+    type(discharge_t), intent(in), optional :: discharge
     type(error_t) :: error
     character(32) :: kernels
 
     call get_command_argument(1, kernels)
-    call sim%prepare(problem_of(overrides//" "//trim(kernels), table), world_group(), error)
+    call sim%prepare(problem_of(overrides//" "//trim(kernels), table, discharge), world_group(), error)
     if (.not. error%raised()) call sim%use_shifter("mpi-ss", error)
     if (.not. error%raised()) call sim%load(error)
     call expect_no(error)

@@ -17,7 +17,7 @@ LONGEST_CELL = 1.5  # in gyroradii
 WEAK_GROWTH, LEAST_GRADIENT = 0.025, 3
 E_FOLDINGS = {"linear": 12, "nonlinear": 30}  # of that rate
 # Of a core in double precision, for a marker and for a node of the grid; see docs/profiles.md.
-MARKER_SECONDS, NODE_SECONDS, MARKER_BYTES, NODE_BYTES = 60e-9, 100e-9, 110, 300
+MARKER_SECONDS, NODE_SECONDS, MARKER_BYTES, NODE_BYTES = 110e-9, 260e-9, 110, 300
 
 
 @dataclass(frozen=True)
