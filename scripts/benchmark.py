@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,8 @@ DENSE, DEFAULT = ROOT / "inputs" / "dense.nml", ROOT / "inputs" / "gtc-default.n
 SIZE_B = ("r0=186.4", "mpsi=180", "mthetamax=1280")
 ELECTRONS = ("nhybrid=2", "r0=46.6", "mpsi=46", "mthetamax=320", "mzetamax=16")
 SHAPED = f"equilibrium={ROOT / 'inputs' / 'd-shape.h5'}"
+PROFILES = (f"profiles={ROOT / 'inputs' / 'profiles.h5'}", "r0=122")  # with the gyroradius of *dense*
+CARBON = ("impurity_mass=12", "impurity_charge=6", "impurity_density=0.01", "micell=50")
 PEER_STEPS = 4  # both peers need a multiple of 4
 
 
@@ -28,11 +31,13 @@ class Sample(NamedTuple):
     shift: float = 0  # milliseconds a step
     memory: float = 0  # bytes a marker
     collisions: float = 0  # percent that they add to the loop
+    impurity: float = 0  # the time of its push, shift and charge, over the main ions'
 
 
 Workload = Callable[[Path], Sample]
 UNITS = {"rate": "M marker-steps/s", "setup": "s of set-up", "shift": "ms of shift a step", "memory": "bytes a marker"}
 UNITS["collisions"] = "% added by collisions"
+UNITS["impurity"] = "times an ion's cost"
 
 # group, workload, the workload that it is set against, quantities
 ROWS = [
@@ -54,6 +59,9 @@ ROWS = [
     ("electrons", "electrons, single", "electrons, single baseline", "rate"),
     ("shaped", "dense", "dense, shaped", "rate"),
     ("shaped", "dense, single", "dense, shaped single", "rate"),
+    ("profiles", "dense", "dense, profiles", "rate"),
+    ("profiles", "dense, single", "dense, profiles single", "rate"),
+    ("profiles", "dense, carbon", "", "impurity"),
     ("collisions", "dense, collisions", "", "collisions"),
     ("collisions", "dense, collisions, single", "", "collisions"),
     ("radial", "dense, 2 patches", "dense", "rate"),
@@ -119,13 +127,15 @@ def number_after(label: str, output: str) -> float:
 def gyroshift(program: Path, deck: Path, keys: tuple[str, ...], how: Launch, directory: Path) -> Sample:
     launch([str(program), "run", str(deck), *keys, "--out", "run"], directory, how)
     summary = json.loads((directory / "run" / "summary.json").read_text())
-    colliding = summary["phases"].get("collide", {"mean": 0})["mean"]
+    seconds = defaultdict(float, {name: phase["mean"] for name, phase in summary["phases"].items()})
+    colliding, of_markers = seconds["collide"], ("push", "shift", "charge")
     return Sample(
         summary["marker_steps_per_second"] / 1e6,
         summary["phases"]["setup"]["max"],
         1e3 * summary["phases"]["shift"]["mean"] / summary["steps"],
         how.ranks * summary["peak_rss_bytes"] / summary["markers"],
         100 * colliding / (summary["loop_seconds"] - colliding),
+        sum(seconds[f"{name}_impurity1"] for name in of_markers) / sum(seconds[name] for name in of_markers),
     )
 
 
@@ -175,6 +185,9 @@ def workloads(options: argparse.Namespace) -> dict[str, Workload]:
         "default, 2 threads": ours(DEFAULT, how=Launch(1, 2)),
         "dense, shaped": ours(DENSE, SHAPED),
         "dense, shaped single": ours(DENSE, SHAPED, program=single),
+        "dense, profiles": ours(DENSE, *PROFILES),
+        "dense, profiles single": ours(DENSE, *PROFILES, program=single),
+        "dense, carbon": ours(DENSE, *CARBON),
         "size B on two planes": ours(DENSE, *SIZE_B),
         "default, 10 times the markers": ours(DEFAULT, "micell=20", "mstep=8"),
         "default, 4 times the grid": ours(DEFAULT, *SIZE_B, "mstep=8"),

@@ -138,7 +138,7 @@ contains
 
     call self%profile%enter(smooth_phase)
     if (self%plasma%nonlinear) call self%smoother%smooth(self%transport, self%density)
-    call smooth_zonal(self%grid, self%zonal_density)
+    call smooth_zonal(self%plasma, self%grid, self%zonal_density)
     call self%profile%enter(poisson_phase)
     call self%poisson%solve(self%density, self%phi, error)
     self%zonal_gradient(:) = zonal_gradient_of(self%plasma, self%grid, self%zonal_density)

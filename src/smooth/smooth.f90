@@ -1,12 +1,14 @@
 !> The filters of a nonlinear run, with F = (-1, 4, 10, 4, -1)/16: F across rings at fixed theta, F along each ring,
 !> and (1, 2, 1)/4 along the grid lines. The wall rings stay zero.
 module gs_smooth
+  use gs_background, only: maxwellian_t
   use gs_errors, only: error_t
   use gs_grid, only: grid_t
   use gs_halo, only: finish_halos, start_halos
   use gs_kinds, only: dp
   use gs_layout, only: layout_t
   use gs_patch, only: filter_rings, patch_t
+  use gs_plasma, only: plasma_t
   use gs_transport, only: transport_t
   implicit none (type, external)
   private
@@ -99,11 +101,14 @@ contains
     filtered = f(0)*across(0:n - 1) + f(1)*(across(-1:n - 2) + across(1:n)) + f(2)*(across(-2:n - 3) + across(2:n + 1))
   end subroutine filter_ring
 
-  !> F once, with the end values mirrored; then removes the r-weighted mean, so that the plasma stays neutral.
-  pure subroutine smooth_zonal(grid, zonal_density)
+  !> F once, with the end values mirrored. Then it removes the net charge in proportion to the plasma's density, so that
+  !> the field does not see an offset of all weights.
+  pure subroutine smooth_zonal(plasma, grid, zonal_density)
+    type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
     real(dp), intent(inout) :: zonal_density(0:grid%last_ring)
     real(dp) :: wide(-2:grid%last_ring + 2), weight(0:grid%last_ring)
+    type(maxwellian_t) :: electrons(0:grid%last_ring)
     integer :: i, n
 
     n = grid%last_ring
@@ -111,6 +116,9 @@ contains
     zonal_density = [(sum(f*wide(i - 2:i + 2)), i=0, n)]
     weight = grid%radius
     weight([0, n]) = weight([0, n])/2
-    zonal_density = zonal_density - sum(weight*zonal_density)/sum(weight)
+    electrons = plasma%electrons%at(grid%radius)
+    associate (density => -electrons%charge_density)
+      zonal_density = zonal_density - density*(sum(weight*zonal_density)/sum(weight*density))
+    end associate
   end subroutine smooth_zonal
 end module gs_smooth

@@ -110,7 +110,7 @@ contains
     problem = problem_of("mpsi=12")
     model = new_model(problem%deck)
     n00 = noise(model%mpsi + 1)
-    call smooth_zonal(problem%grid, n00)
+    call smooth_zonal(problem%plasma, problem%grid, n00)
     call check_close("the zonal filter", n00, smoothed_zonal(model, noise(model%mpsi + 1)), round_off)
     gradient = zonal_gradient_of(problem%plasma, problem%grid, n00)
     call check_close("the zonal solve", gradient, zonal_gradient(model, n00), round_off)

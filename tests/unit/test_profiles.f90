@@ -6,6 +6,7 @@ program test_profiles
   use gs_kinds, only: dp, two_pi
   use gs_poisson, only: zonal_gradient_of
   use gs_simulation, only: simulation_t
+  use gs_smooth, only: smooth_zonal
   use gs_species, only: ions
   use gs_text, only: str
   use plain_grid, only: on_nodes
@@ -164,6 +165,9 @@ contains
     call sim%deposit(ions, error)
     call check_close("markers count with their density", sum(sim%zonal_density(3:5))/sum(sim%zonal_density(7:9)), &
                      sum(n(ions, model%r(3:5)))/sum(n(ions, model%r(7:9))), 0.1_dp)
+    zonal = n(electrons, model%r)
+    call smooth_zonal(sim%plasma, sim%grid, zonal)
+    call check_below("an offset of all weights leaves no zonal charge", zonal(3:11), 1.0e-3_dp)
     call sim%release()
   end subroutine charge
 

@@ -41,7 +41,7 @@ class Deck:
     @property
     def cost(self) -> str:
         seconds = self.steps * (MARKER_SECONDS * self.markers + NODE_SECONDS * self.nodes)
-        time = f"{seconds / 120:.0f} minutes on 2 cores" if seconds < 7200 else f"{seconds / 3600:.0f} core-hours"
+        time = f"{math.ceil(seconds / 120)} min on 2 cores" if seconds < 7200 else f"{seconds / 3600:.0f} core-hours"
         gigabytes = 0.1 + 1e-9 * (MARKER_BYTES * self.markers + NODE_BYTES * self.nodes)
         return f"{self.markers / 1e6:.1f} million markers for {self.steps:,} steps: {gigabytes:.1f} GB, about {time}"
 

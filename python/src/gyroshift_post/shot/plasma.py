@@ -184,7 +184,7 @@ def _check_equilibrium(shot: Shot, found: Converted) -> None:
     """input.gacode has a shape of its own. A p-file has only its pressure, which an equilibrium may not have fitted."""
     file, table, (length, field) = shot.measured, shot.table, shot.machine
     pairs = {
-        "the toroidal flux": (file.toroidal_flux, field * (length * table.minor_radius) ** 2 / 2, 0.1),
+        "the toroidal flux": (file.toroidal_flux, field * (length * table.minor_radius) ** 2 / 2, 0.2),
         "the major radius of the axis": (file.axis, length, 0.03),
     }
     if file.q is not None:
@@ -196,6 +196,10 @@ def _check_equilibrium(shot: Shot, found: Converted) -> None:
         if own and abs(own / other - 1) > allowed
     ]:
         raise PostError(f"the profiles are of another equilibrium: {'; '.join(differing)}")
+    if file.toroidal_flux and abs(off := math.sqrt(file.toroidal_flux / pairs["the toroidal flux"][1]) - 1) > 0.025:
+        shot.warnings.append(
+            f"the profiles may be of another equilibrium: by their toroidal flux, their minor radius is {off:+.1%} off"
+        )
     own = e * sum(shot.at(one.density * one.temperature) for one in (shot.discharge.electrons, *shot.discharge.ions))
     other = float(np.interp(shot.radius, table.radius, found.pressure))
     if other > 0 and not 0.5 <= own / other <= 1.5:
