@@ -167,7 +167,7 @@ contains
                      sum(n(ions, model%r(3:5)))/sum(n(ions, model%r(7:9))), 0.1_dp)
     zonal = n(electrons, model%r)
     call smooth_zonal(sim%plasma, sim%grid, zonal)
-    call check_below("an offset of all weights leaves no zonal charge", zonal(3:11), 1.0e-3_dp)
+    call check_below("an offset of all weights leaves no zonal charge", zonal(2:10), 1.0e-3_dp)
     call sim%release()
   end subroutine charge
 
