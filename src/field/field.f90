@@ -76,8 +76,8 @@ contains
     integer :: last
 
     last = self%layout%own_planes - 1
-    self%zonal = real(zonal_gradient/(self%patch%radius*unit), wp)
-    self%zonal([1, size(self%zonal)]) = 0
+    self%zonal = real([zonal_gradient/(self%patch%radius*unit), 0.0_dp, 0.0_dp], wp)
+    self%zonal([1, size(zonal_gradient)]) = 0
     call start_halos(transport, self%patch, self%patch%held, phi)
     if (last > 1) call self%differentiate(phi, zonal_gradient, 1/unit, 1, last - 1, 1)
     call finish_halos(transport, self%patch, self%patch%held, phi)

@@ -21,7 +21,7 @@ module gs_operands
   integer, parameter, public :: by_psi = 1, by_theta = 2, along_line = 3, by_time = 4, field_words = 4
   type, public :: gathered_field_t
     real(wp), pointer, contiguous :: values(:, :, :, :) => null()
-    real(wp), allocatable :: zonal(:)  !< dphi00/dpsi on each ring
+    real(wp), allocatable :: zonal(:)  !< dphi00/dpsi on each ring, and two to spare
   end type gathered_field_t
 
   !> A ring's nodes have consecutive slots, and then its first node has one more.

@@ -137,7 +137,7 @@ contains
     call pad(c%markers, c%count)
     allocate (c%results(merge(c%count, mesh%slots, c%kernel == "push"), merge(w, mesh%planes + 1, c%kernel == "push")))
     if (allocated(c%field%zonal)) return
-    allocate (c%field%values(field_words, 2, mesh%slots, mesh%planes), c%field%zonal(mesh%last_ring + 1))
+    allocate (c%field%values(field_words, 2, mesh%slots, mesh%planes), c%field%zonal(mesh%last_ring + 3))
   end subroutine make_room
 
   subroutine pass_text(self, text)

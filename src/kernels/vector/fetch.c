@@ -2,11 +2,9 @@
 #include "runs.h"
 
 void gs_fetch(const word *table, const int words_before[BLOCK_SIZE], word columns[restrict 4][BLOCK_SIZE]) {
-  Runs runs;
-  read_runs(table, words_before, &runs);
   for (int i = 0; i < BLOCK_SIZE; i += LANES) {
     Words words[4];
-    transpose(runs.four[i / LANES], words);
+    read_runs(table, words_before + i, words);
 #pragma GCC unroll 4
     for (int k = 0; k < 4; k++) *(Words *)(columns[k] + i) = words[k];
   }

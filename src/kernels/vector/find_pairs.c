@@ -65,10 +65,8 @@ KERNEL find_pairs(int radii, int windowed, int before_window, const word *restri
                   const real arc[2][BLOCK_SIZE], const real *zeta, const int *plane, int cell_shift,
                   Stencil *restrict s) {
   const real of_point = radii == 1 ? 1 : 0.25f;
-  Runs runs[3];
   Strip window[2], strip;
   if (windowed) read_window((const Words *)(table + before_window), window);
-  for (int point = 0; point < radii && !windowed; point++) read_runs(table, words_before[point], runs + point);
   for (int i = 0; i < BLOCK_SIZE; i += LANES) {
     const Reals angle = *(Reals *)(theta + i) - (real)0.5, along = *(Reals *)(zeta + i);
     const Reals sideways = *(Reals *)(arc[0] + i), skew = *(Reals *)(arc[1] + i);
@@ -76,7 +74,7 @@ KERNEL find_pairs(int radii, int windowed, int before_window, const word *restri
 #pragma GCC unroll 3
     for (int point = 0; point < radii; point++) {
       Words words[4], which = __builtin_convertvector((*(Ints *)(words_before[point] + i) - before_window) >> 2, Words);
-      if (!windowed) transpose(runs[point].four[i / LANES], words), unpack(words, strip);
+      if (!windowed) read_runs(table, words_before[point] + i, words), unpack(words, strip);
       const Reals outer = of_point * *(Reals *)(outward[point] + i);
 #pragma GCC unroll 2
       for (int side = 0, p = 2 * point; side < 2; side++, p++) {

@@ -3,6 +3,7 @@
 module gs_stencil
   use, intrinsic :: iso_c_binding, only: c_int, c_int32_t
   use gs_elementary, only: inverse_root
+  use gs_lookup, only: fetch
   use gs_operands, only: motion_t, turns_per_radian
   use gs_precision, only: block_size, wi, wp
   use gs_tables, only: locals_t, strip_words, tables_t
@@ -99,22 +100,18 @@ contains
     end do
   end subroutine keep_within
 
-  !> A quantity of the rings at the markers' own radii.
+  !> A quantity of the rings at the markers' own radii. It is read four at a time, and so has two to spare.
   pure subroutine interpolate(self, on_rings, radius, values)
     type(tables_t), intent(in) :: self
     real(wp), intent(in), contiguous :: on_rings(0:)
     real(wp), intent(in) :: radius(block_size)
     real(wp), intent(out) :: values(block_size)
-    real(wp) :: outward(block_size), ends(2, block_size)
-    integer :: strip(block_size), i
+    real(wp) :: outward(block_size), ends(block_size, 4)
+    integer :: strip(block_size)
 
     call find_strip(self, radius, strip, outward)
-    strip = strip/strip_words
-    !GCC$ unroll 8
-    do i = 1, block_size
-      ends(:, i) = on_rings(strip(i):strip(i) + 1)
-    end do
-    values = ends(1, :) + outward*(ends(2, :) - ends(1, :))
+    call fetch(on_rings, strip/strip_words, ends)
+    values = ends(:, 1) + outward*(ends(:, 2) - ends(:, 1))
   end subroutine interpolate
 
   !> The strip of a radius, which is clamped to the walls, and how far outside the strip's inner ring it lies.
