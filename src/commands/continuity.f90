@@ -140,7 +140,12 @@ contains
 
     do k = 1, size(stored%values)
       associate (key => stored%table%keys(k))
-        if (stored%spelled(k) == deck%spelled(k) .or. (stored%switched_off(k) .and. deck%switched_off(k))) cycle
+        if (stored%spelled(k) == deck%spelled(k)) cycle
+        if (stored%switched_off(k) .and. deck%switched_off(k)) then
+          ! A density that was given scales the flows in SI, and must not be forgotten.
+          if (key%name /= "edensity0" .or. deck%given(key%name) .or. .not. stored%given(key%name)) cycle
+          if (stored%number(key%name) < key%low .or. stored%number(key%name) > key%high) cycle
+        end if
         if (key%name == "equilibrium") then
           call error%refuse(deck%place(deck%values(k)%line)//"the equilibrium differs from that of "//path//", "// &
                             "which is "//or_circles(stored%text(key%name))//"; a run cannot continue in another")

@@ -62,6 +62,7 @@ contains
 
       text = rounded(exact, 8)
       read (text, *) value
+      if (abs(value) <= 0) value = 0  ! not -0
       associate (key => deck%table%keys(deck%find(name)), given => deck%values(deck%find(name))%numbers(1))
         if (.not. (value >= key%low .and. value <= key%high)) then
           call error%refuse(deck%quoted("a0 a1")//": the profiles give "//name//" = "//text//" in the middle; "// &
@@ -93,8 +94,8 @@ contains
     before = error%problems
     allocate (names, source=split(lists, " "))
     count = impurity_count(settings, discharge)
-    owner = "impurity_mass has "
-    if (present(discharge) .and. size(settings%impurity_mass) == 0) owner = "the profiles have impurities: "
+    owner = "impurity_mass names "
+    if (present(discharge) .and. size(settings%impurity_mass) == 0) owner = "the profiles name "
     if (count > most_impurities) then
       call error%refuse(deck%quoted("impurity_mass")//": there may be at most "//str(most_impurities)//" impurities")
     end if

@@ -2,6 +2,7 @@
 !>
 !> gyroshift-post holds a measured growth rate to the same rule, in resolution.py; a test keeps the two equal.
 module gs_resolution
+  use gs_background, only: main_ion, maxwellian_t
   use gs_deck, only: deck_t
   use gs_grid, only: grid_t
   use gs_kinds, only: dp, i8, two_pi
@@ -30,11 +31,13 @@ contains
     type(plasma_t), intent(in) :: plasma
     type(grid_t), intent(in) :: grid
     type(species_t), intent(in) :: species(:)
-    real(dp) :: steepest
+    real(dp) :: steepest, envelope(size(grid%radius))
+    integer :: s
 
-    steepest = maxval(max(abs(species%temperature_gradient), abs(species%density_gradient)) &
-                      *min(2*abs(species%charge_density), 1.0_dp))  ! a trace drives nothing
-    call check_step(deck, plasma, steepest)
+    steepest = maxval(drive(species, species%maxwellian_t))
+    envelope = exp(-min(abs(grid%radius - plasma%envelope_centre)*plasma%envelope_sharpness, 2.0_dp)**6)
+    call check_step(deck, plasma, max(steepest, maxval([(envelope*drive(species(s), species(s)%at(grid%radius)), &
+                                                         s=1, size(species))])))
     if (settings%nhybrid > 0) call check_substep(deck, settings, plasma, grid, species(size(species)))
     if (plasma%zonal_start) then
       call check_zonal_wave(deck, settings, grid)
@@ -47,6 +50,15 @@ contains
       call append(deck%warnings, "with nhybrid = 1 the electrons' modes grow about a third too slowly; set nhybrid=2")
     end if
   end subroutine warn_if_coarse
+
+  !> The steeper gradient at one radius. A trace drives nothing.
+  elemental real(dp) function drive(species, there)
+    type(species_t), intent(in) :: species
+    type(maxwellian_t), intent(in) :: there
+
+    drive = max(abs(there%temperature_gradient), abs(there%density_gradient)) &
+            *merge(1.0_dp, min(2*abs(species%charge_density), 1.0_dp), species%number == main_ion)
+  end function drive
 
   !> The midpoint rule must follow the geodesic acoustic mode and the drift waves, which hot electrons make faster.
   subroutine check_step(deck, plasma, steepest)

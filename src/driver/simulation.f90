@@ -248,7 +248,8 @@ contains
     call self%profile%enter(sort_phase)
     do s = 1, size(self%species)
       if (self%species(s)%sort_every == 0) cycle
-      if (mod(self%step, self%species(s)%sort_every) == 0) call sort_markers(self%patch, self%species(s)%markers)
+      if (mod(self%step, self%species(s)%sort_every) /= 0) cycle
+      call sort_markers(self%patch, self%layout%own_planes, self%species(s))
     end do
     call self%profile%enter(diagnostics_phase)
     if (.not. self%diagnostics%is_due(self%step)) return
@@ -359,7 +360,7 @@ contains
       if (error%raised()) return
       ! For a branch's first row. The next step judges the weights, as it would have without the checkpoint.
       self%species(s)%largest_weight = self%layout%world%largest(self%species(s)%markers%largest_weight())
-      if (self%species(s)%sort_every > 0) call sort_markers(self%patch, self%species(s)%markers)
+      if (self%species(s)%sort_every > 0) call sort_markers(self%patch, self%layout%own_planes, self%species(s))
       if (from_parent .and. self%origin%other_filter) call self%solve_afresh(s, error)
     end do
     call self%differentiate()

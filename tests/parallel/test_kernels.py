@@ -109,4 +109,4 @@ def test_the_kernels_build_alone_and_a_wrong_one_is_caught(captured, tmp_path):
     assert replay(captured, "--kernels", "vector", program=program).stdout.count("right") == 3
     for built in (program, BUILD / "bin" / "gyroshift-kernels"):
         libraries = subprocess.run(["ldd", built], capture_output=True, text=True, check=True).stdout
-        assert not any(name in libraries for name in ("libmpi", "petsc", "hdf5", "caf", "fftw"))
+        assert not any(name in libraries for name in ("libmpi", "petsc", "hdf5", "libcaf", "fftw"))

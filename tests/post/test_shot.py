@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from discharges import Measurement, discharge
 from equilibria import R0, Solovev, geqdsk, miller
-from gyroshift_post import mean_flows, open_run
+from gyroshift_post import examine, mean_flows, open_run
 from gyroshift_post.equilibrium import geqdsk as conversion
 from gyroshift_post.flows import flows_by_ring
 from matplotlib.figure import Figure
@@ -197,3 +197,28 @@ def test_a_uniform_plasma_has_flows_too(smoke):
     area, speed = 4 * np.pi**2 * 0.358 * run.radius * 0.18**2, np.sqrt(2500 * e / m_p)
     expected = 4.6e19 * 2500 * e * speed * area * (run.heat_flux + 1.5 * run.particle_flux) / 1e6
     assert flows_by_ring(run, run.species[0])[0] == approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("density", [-1, 0, 4e19])
+def test_an_impossible_density_gives_no_megawatts(smoke, density):
+    run = open_run(smoke)
+    found = examine(replace(run, deck=run.deck | {"edensity0": density}), units="si")
+    assert not found.flows and "it is a density in cm^-3" in found.notes[-1]
+
+
+def test_markers_that_have_mixed_earn_a_caution(smoke):
+    run = open_run(smoke)
+    for spread, expected in ((0.3, False), (0.4, True)):
+        chi = (spread / 6.9) ** 2 / (2 * run.time[-1]) * run.minor_radius / run.gyroradius**2
+        mixed = replace(run, deck=run.deck | {"profiles": "p.h5"}, chi_i=chi + 0 * run.chi_i)
+        assert any("local Maxwellian" in caution for caution in examine(mixed).cautions) == expected
+
+
+@pytest.mark.parametrize("more", ["", ",1"])
+def test_a_scan_over_an_impurity(tmp_path, post, more):
+    for density in (0.01, 0.02):
+        keys = [f"impurity_mass=12{more}", f"impurity_charge=6{more}", f"impurity_density={density}{more and ',0.1'}"]
+        harness.run(harness.SMOKE, str(density), *keys, "mzetamax=4", "msnap=0")
+    post("fit", "0.01", "0.02", "--against", "impurity_density")
+    places = {row["impurity_density"] for row in csv.DictReader((tmp_path / "scan.csv").read_text().splitlines())}
+    assert places == {f"{density}{more and ',0.1'}" for density in (0.01, 0.02)}

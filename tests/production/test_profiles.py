@@ -94,7 +94,7 @@ def test_the_run_keeps_a_copy_and_knows_it_by_content(tmp_path, profiles):
         ("impurity_mass=1000 impurity_charge=0.1 impurity_density=0.1", "do not fit in the plasma"),
         ("profiles={} tauii=1", "collisions between unlike species are not modelled"),
         ("profiles={} impurity_kappan=1", "the profiles set all gradients"),
-        ("profiles={} impurity_density=0,0", "the profiles have impurities: 1"),
+        ("profiles={} impurity_density=0,0", "the profiles name 1"),
         ("profiles={} impurity_density=0.15", "cannot be neutral"),
         ("profiles=absent.h5", "absent.h5"),
         (f"profiles={D_SHAPE}", "`gyroshift-post shot` makes such a file"),
@@ -134,3 +134,14 @@ def test_profiles_know_their_equilibrium(tmp_path):
     assert "belong to a shaped equilibrium" in gyroshift("check", TINY, key).stdout
     other = miller(tmp_path / "other.h5")
     assert "of another equilibrium" in gyroshift("check", TINY, key, f"equilibrium={other}", status=2).stderr
+
+
+def test_the_time_step_is_held_to_the_steepest_place(tmp_path):
+    keys = [f"profiles={discharge(tmp_path / 'p.h5', kappat=20)}", "a0=0.45", "a1=1", "nbound=0", "r0=1000", "dt=0.04"]
+    assert "bring it below 0.021" in gyroshift("check", TINY, *keys).stdout
+
+
+def test_a_restart_does_not_forget_the_density_of_the_megawatts(tmp_path):
+    run(TINY, tmp_path, "edensity0=1e13")
+    assert "edensity0 is 4.6e13" in gyroshift("run", TINY, "irun=1", "--out", tmp_path, status=2).stderr
+    run(TINY, tmp_path, "irun=1", "edensity0=2e13")

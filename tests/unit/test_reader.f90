@@ -2,7 +2,7 @@
 program test_reader
   use gs_deck, only: deck_t, new_deck
   use gs_errors, only: error_t, refusal
-  use gs_key, only: choice, free_text, key_t, real_number, whole_list
+  use gs_key, only: choice, free_text, key_t, whole_list
   use gs_keys, only: deck_keys
   use gs_kinds, only: dp, i8
   use gs_problem, only: parse_problem, problem_t
@@ -163,7 +163,7 @@ contains
         text = text//list_text(key, value%numbers)
       else
         value%numbers = [in_range(key)]
-        text = text//number_text(value%numbers(1), key%kind == real_number)
+        text = text//number_text(value%numbers(1), key%is_real())
       end if
     end associate
   end function assignment
@@ -193,7 +193,7 @@ contains
     call stream%draw(uniform)
     value = (uniform - 0.2_dp)*10.0_dp**(pick(6) - 2)
     if (pick(8) == 1) value = merge(key%low, key%high, uniform < 0.5_dp)
-    if (key%kind /= real_number) value = nint(value)
+    if (.not. key%is_real()) value = nint(value)
     value = min(max(value, key%low), key%high)
   end function in_range
 

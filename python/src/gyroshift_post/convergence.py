@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from .deck import scaled
 from .growth import ModeFit
 
 AS_GIVEN, MARKERS = "as-given", "markers"
@@ -28,7 +27,7 @@ def refinements(deck: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """The overrides of each run, by the name of what it refines."""
 
     def doubled(*keys: str) -> dict[str, Any]:
-        return {key: np.multiply(2, deck[key]).tolist() for key in keys if key in deck}
+        return scaled(deck, keys, 2)
 
     step = "dt" if "dt" in deck else "tstep"
     runs = {

@@ -34,7 +34,7 @@ Item = TypeVar("Item")
 
 
 def parse_deck(text: str) -> dict[str, Any]:
-    """The keys' values as int, float or str; those of `nmode`, `mmode` and the impurities as lists."""
+    """The keys' values as int, float or str; `nmode` and `mmode` as lists, and several impurities' as tuples."""
     deck = {}
     for key, spelled in re.findall(r"^ *(\w+) = (.*)$", text, re.MULTILINE):
         try:
@@ -46,7 +46,19 @@ def parse_deck(text: str) -> dict[str, Any]:
 
 def override(key: str, value: Any) -> str:
     """As the command line takes it."""
-    return f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}"
+    return f"{key}={','.join(map(str, value)) if isinstance(value, list | tuple) else value}"
+
+
+def entries(deck: Mapping[str, Any], key: str) -> tuple[Any, ...]:
+    """Of a key that may have several, or none."""
+    value = deck.get(key, ())
+    return value if isinstance(value, tuple) else (value,)
+
+
+def scaled(deck: Mapping[str, Any], keys: Iterable[str], factor: float) -> dict[str, Any]:
+    """Those of these counts that the deck has, times the factor."""
+    found = {key: tuple(max(round(one * factor), 1) for one in entries(deck, key)) for key in keys if key in deck}
+    return {key: values if len(values) > 1 else values[0] for key, values in found.items()}
 
 
 def with_defaults(deck: Mapping[str, Any]) -> dict[str, Any]:
@@ -82,6 +94,6 @@ def _value(key: str, spelled: str) -> Any:
         return spelled[1:-1].replace("''", "'")
     if key in LIST_KEYS:
         return [int(word) for word in spelled.split(",")]
-    if key.startswith("impurity_"):
-        return [_value("", word.strip()) for word in spelled.split(",")]
+    if key.startswith("impurity_") and "," in spelled:
+        return tuple(_value("", word.strip()) for word in spelled.split(","))
     return int(spelled) if spelled.lstrip("+-").isdigit() else float(spelled.lower().replace("d", "e"))

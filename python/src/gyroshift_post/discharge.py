@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .equilibrium.table import Equilibrium
 from .files import PathLike, new_hdf5, write_array
@@ -37,7 +38,7 @@ class Discharge:
 
     def save(self, path: PathLike, table: Equilibrium | None = None, notes: Mapping[str, str] | None = None) -> None:
         """With a table, a run refuses to use them in another."""
-        datasets = {
+        datasets: dict[str, tuple[ArrayLike, str, str]] = {
             "radius": (self.radius, "a", "root of the toroidal flux"),
             "mass": ([one.mass for one in self.ions], "m_p", "of the main ions, and then of each impurity"),
             "charge": ([one.charge for one in self.ions], "e", "of the main ions, and then of each impurity"),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .errors import PostError
-from .flows import Flow, mean_flows
+from .flows import Flow, mean_flows, mixing
 from .growth import ModeFit, fit_mode, fit_series
 from .noise import Noise, estimate_noise
 from .run import Run
@@ -15,6 +15,7 @@ from .units import OWN, Units, cautions_of, units_of
 from .zonal import USUAL_WINDOW, Residual, measure_residual
 
 FEWEST_SAMPLES = 10  # independent ones, for an error bar to be trusted
+MOST_MIXING = 0.35  # at which the markers' energy is about a tenth off the local one
 MODE_COLUMNS = ("n", "m", "k_theta rho", "gamma", "omega", "window", "clean")
 
 
@@ -46,7 +47,14 @@ class Findings:
 
     @property
     def cautions(self) -> list[str]:
-        return cautions_of(self.run, self.units) + [self.warning] * bool(self.warning)
+        spread = mixing(self.run, self.chi.window[1]) if self.chi else 0
+        mixed = (
+            f"the markers have spread over about {spread:.2g} of the temperature's length, and no longer have the "
+            "local Maxwellian; take an earlier window, or a plasma of more gyroradii"
+        )
+        return (
+            cautions_of(self.run, self.units) + [self.warning] * bool(self.warning) + [mixed] * (spread > MOST_MIXING)
+        )
 
     @property
     def warning(self) -> str:
@@ -110,6 +118,9 @@ def _flow_notes(run: Run, flows: list[Flow]) -> list[str]:
         f"particle flow {flow.particles:.3g} +- {flow.particles_error:.2g} 1/s"
         for flow in flows
     ]
+    if run.chi_e is None:
+        net = sum(flow.particles * one.charge for flow, one in zip(flows, run.kinetic_species, strict=True))
+        notes.append(f"with adiabatic electrons no charge flows, so a net {net:.2g} main ions a second is numerical")
     where = f"the surfaces around r/a = {run.radius[[0, -1]].mean():.3g}, at edensity0 = {run.number('edensity0'):.3g}"
     return [*notes, f"these are means over {where} cm^-3; the heat includes the 3T/2 that particles convect"]
 

@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.constants import mu_0
 
 from .averages import average
+from .errors import PostError
 from .run import Run
 from .series import Reals, Window
 from .species import Species
@@ -25,8 +27,11 @@ class Flow:
 
 def flows_by_ring(run: Run, species: Species) -> tuple[Reals, Reals]:
     """The heat in MW and the particles a second, each as (time, ring)."""
-    units = units_of(run, "si")
-    length, unit_density = run.number("r0") / 100, 1e6 * run.number("edensity0") * -run.species[-1].charge
+    units, density = units_of(run, "si"), run.number("edensity0")
+    beta = 2 * mu_0 * 1e6 * density * ELECTRON_VOLT * run.number("temperature") / (1e-4 * run.number("b0")) ** 2
+    if not 0 < beta < 1:
+        raise PostError(f"edensity0 = {density:g} gives the ions a beta of {beta:.3g}; it is a density in cm^-3")
+    length, unit_density = run.number("r0") / 100, 1e6 * density * -run.species[-1].charge
     per_flux = unit_density * species.density * units.speed.factor * length**2 * _volume_slope(run)
     joules = ELECTRON_VOLT * run.number("temperature") * species.temperature
     particles, heat = (per_flux * run.recorded(species.prefix + name) for name in ("particle_flux", "heat_flux"))
@@ -42,6 +47,15 @@ def mean_flows(run: Run, window: Window | None = None) -> list[Flow]:
         both = average(run, f"{species.prefix}particle_flux", series, window)
         found.append(Flow(species.name, *map(float, (both.mean[0], both.error[0], both.mean[1], both.error[1]))))
     return found
+
+
+def mixing(run: Run, until: float) -> float:
+    """How far the markers have spread by then, over the temperature's length, if they diffuse as the heat does."""
+    if not (run.nonlinear and run.deck.get("profiles") and len(run.time) > 1):
+        return 0
+    chi = np.nan_to_num(run.chi_i[run.time <= until]).clip(0, 1e6) * run.gyroradius**2 / run.minor_radius
+    elapsed = min(until, run.time[-1])  # a branch's parent is taken to have been like it
+    return math.sqrt(2 * float(chi.sum()) / max(len(chi), 1) * max(elapsed, 0)) * abs(run.number("kappati"))
 
 
 def _volume_slope(run: Run) -> Reals:

@@ -44,8 +44,11 @@ def radial_profiles(run: Run, window: Window | None = None, flows: bool = False)
             key = {"ions": "kappati", "electrons": "kappate"}.get(species.name, "impurity_kappat")
             lacking.append(f"{chi} needs a temperature gradient, and {key} is 0")
         if flows and heat and particles:
-            for name, values in zip(("heat_flow", "particle_flow"), flows_by_ring(run, species), strict=True):
-                found[species.prefix + name] = average(run, species.prefix + name, values, window)
+            try:
+                for name, values in zip(("heat_flow", "particle_flow"), flows_by_ring(run, species), strict=True):
+                    found[species.prefix + name] = average(run, species.prefix + name, values, window)
+            except PostError as error:
+                lacking.append(f"no flows in MW: {error}")
     flow = run.gyroradius * run.zonal_gradient
     found["zonal_flow"] = average(run, "zonal_gradient", flow, window)
     found["shearing_rate"] = average(run, "zonal_gradient", _shearing_rate(run, flow), window)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from .deck import entries
 from .run import Run
 
 ALLOWED, ADVISED = 0.1, 0.08  # of the converged rate: the error that is clean, and that at which advice aims
@@ -87,7 +88,7 @@ def unresolved(run: Run, n: int, gamma: float, fit_error: float = 0) -> str:
     while combined(mode.errors(keys, gamma)) > ADVISED * (gamma + min(error, gamma)):
         keys = mode.finer(keys, gamma)
     spelled = {key: format(value, ".3g" if key == "dt" else ".0f") for key, value in keys.items()}
-    spelled["impurity_micell"] = ",".join(spelled["impurity_micell"] for _ in run.deck.get("impurity_micell", ()))
+    spelled["impurity_micell"] = ",".join(spelled["impurity_micell"] for _ in entries(run.deck, "impurity_micell"))
     advice = (f"{key}={spelled[key]}" for key in keys if keys[key] != given[key])
     return f"it is not resolved: the growth rate may be off by {share:.0%}; set {' '.join(advice)}"
 
@@ -112,4 +113,4 @@ def _mode_of(run: Run, n: int) -> Mode:
 
 def _keys(run: Run) -> dict[str, float]:
     keys = {key: run.dt if key == "dt" else run.number(key) for key in (*GRID_KEYS, "dt", "nhybrid", *MARKER_KEYS[:2])}
-    return keys | {"impurity_micell": min(run.deck.get("impurity_micell", [1]))}
+    return keys | {"impurity_micell": min(entries(run.deck, "impurity_micell"), default=1)}

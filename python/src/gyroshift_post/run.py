@@ -225,7 +225,7 @@ def open_run(path: PathLike) -> Run:
         deck = parse_deck(fields.text(attributes, "deck"))
         _check_deck(deck)
         scales["backgrounds"] = stored_species(file, len(arrays["radius"]))
-        if scales["backgrounds"]:
+        if deck.get("profiles"):
             deck["edensity0"] = fields.positive(attributes, "edensity0")
         precision = fields.precision(attributes, "mixed")
         cautions = fields.text({"cautions": "", **attributes}, "cautions").splitlines()

@@ -18,7 +18,7 @@ FREE_KEYS = (
     *("msnap", "checkpoint_every", "walltime_limit", "io_hints", "benchmark"),
 )
 # A weak study must grow the problem, and may grow the device with its grid.
-SIZE_KEYS = ("micell", "mecell", "mpsi", "mthetamax", "mzetamax", "r0")
+SIZE_KEYS = ("micell", "mecell", "impurity_micell", "mpsi", "mthetamax", "mzetamax", "r0")
 
 Settings = dict[str, Any]
 

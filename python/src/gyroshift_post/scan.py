@@ -79,8 +79,8 @@ def value_of(key: str, run: Run, fit: ModeFit) -> float | str:
             f"; did you mean {name}?" for name in difflib.get_close_matches(key, {*values, "dt", "end_time"}, 1)
         )
         raise PostError(f"the deck of {run.path} has no key {key}{hint}")
-    value: float | str = by_name[key.lower()]
-    return value
+    value: float | str | tuple[float, ...] = by_name[key.lower()]
+    return ",".join(map(str, value)) if isinstance(value, tuple) else value
 
 
 def _times(run: Run) -> dict[str, float]:
@@ -101,7 +101,7 @@ def scan_against(findings: Sequence[Findings], key: str | None = None) -> Scan:
             scan.notes.append(f"with {key} the runs also change {', '.join(followers)}")
         apart = ({name: value for name, value in s.settings.items() if name not in followers} for s in samples)
         for curve, members in group_by_settings(zip(apart, samples, strict=True)).items():
-            for place in sorted({sample.place for sample in members}):
+            for place in sorted({sample.place for sample in members}, key=lambda one: (isinstance(one, str), one)):
                 ensemble = _one_of_each_seed([sample for sample in members if sample.place == place], scan.notes)
                 scan.points.append(_point(quantity, curve, ensemble))
     scan.notes = list(dict.fromkeys(scan.notes))

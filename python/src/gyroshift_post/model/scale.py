@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
+from ..deck import scaled
 from ..errors import PostError
 from ..figures.style import new_figure, phase_colour, plain, set_count_axis, set_heading
 from .case import STAGES, Case
@@ -34,8 +35,8 @@ def weakly_scaled(deck: Deck, domains: int, ranks: int) -> Deck:
         radial = f" times nradial_dom = {patches}" * (patches > 1)
         raise PostError(f"{ranks} ranks are no multiple of the {domains} domains{radial}")
     parts = ranks // (domains * patches)
-    grown = ("micell", "mecell") if deck["nhybrid"] > 0 else ("micell",)
-    return {**deck, "npartdom": parts, **{key: max(round(deck[key] * parts / deck["npartdom"]), 1) for key in grown}}
+    grown = ("micell", "impurity_micell", *["mecell"] * (deck["nhybrid"] > 0))
+    return {**deck, "npartdom": parts, **scaled(deck, grown, parts / deck["npartdom"])}
 
 
 def shift_seconds(prediction: Prediction) -> float:

@@ -52,6 +52,7 @@ class Deck:
         comments = (
             f"The {self.name} plasma around r/a = {shot.radius:g} of {source}. Ions: {names}.",
             f"Ranks: a divisor of {planes}, or more with npartdom. Size: {self.cost}.",
+            *(f"Warning: {warning}." for warning in shot.warnings),
         )
         heading = "".join(f"! {''.join(c if c.isprintable() else '?' for c in line)}\n" for line in comments)
         return f"""{heading}&input_parameters
@@ -75,7 +76,9 @@ def deck_of(shot: Shot, name: str) -> Deck:
     tau = shot.temperature / shot.at(discharge.electrons.temperature) / ions[0].charge
     speeds = np.sqrt([one.temperature / one.mass * ions[0].mass / shot.temperature for one in ions])
     fastest = max(shot.at(speed) for speed in speeds)
-    longest = 0.6 / max(5, 2 * math.sqrt(3.5 + 2 / tau), steepest * max(1, 0.5 / math.sqrt(tau)))  # the header's is 1
+    envelope = np.exp(-((np.abs(discharge.radius - shot.radius) / (0.35 * (walls[1] - walls[0]))) ** 6))
+    driven = np.abs(envelope * np.gradient(np.log(profiles), discharge.radius, axis=1)).max() / shot.table.minor_radius
+    longest = 0.6 / max(5, 2 * math.sqrt(3.5 + 2 / tau), driven * max(1, 0.5 / math.sqrt(tau)))  # the header's is 1
     across, along = _longest_steps(shot)
     keys = {
         "mpsi": (walls[1] - walls[0]) * across / (LONGEST_CELL * rho),

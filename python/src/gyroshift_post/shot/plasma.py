@@ -59,7 +59,7 @@ class Shot:
     def gyroradius(self) -> float:
         """In a."""
         main, (length, field) = self.discharge.ions[0], self.machine
-        return self.speed * m_p * main.mass / (e * main.charge * field * length * self.table.minor_radius)
+        return float(self.speed * m_p * main.mass / (e * main.charge * field * length * self.table.minor_radius))
 
     def check_neutral(self, walls: tuple[float, float]) -> None:
         file = self.measured
